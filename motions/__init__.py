@@ -1,0 +1,1 @@
+"""Installed as _osimrl_data.motions."""

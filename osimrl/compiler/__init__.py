@@ -1,0 +1,1 @@
+"""Turns scalar Python into vector machine code, one simulation per lane. Knows no biomechanics."""

@@ -1,0 +1,276 @@
+"""Writes a traced graph as LLVM IR, with one simulation in each vector lane.
+
+The function is `run(arrays, tables, scratch, stride, begin, end)`. `arrays` points to the input
+and then the output arrays, each with rows of `stride` numbers; columns `begin` to `end` are done.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from osimrl.compiler.flow import ROW_CHUNK, Loop, Span
+from osimrl.compiler.trace import Block, Graph, Scalar, Value
+
+# 'contract' allows fused multiply-add. Nothing may be reordered, and NaN keeps its meaning.
+_INSTRUCTIONS = {
+    "add": "fadd contract nsz {vector} {0}, {1}",
+    "sub": "fsub contract nsz {vector} {0}, {1}",
+    "mul": "fmul contract nsz {vector} {0}, {1}",
+    "div": "fdiv nsz {vector} {0}, {1}",
+    "neg": "fneg nsz {vector} {0}",
+    "abs": "call {vector} @llvm.fabs({vector} {0})",
+    "sqrt": "call {vector} @llvm.sqrt({vector} {0})",
+    "floor": "call {vector} @llvm.floor({vector} {0})",
+    "less": "fcmp olt {vector} {0}, {1}",
+    "and": "and {mask} {0}, {1}",
+    "or": "or {mask} {0}, {1}",
+    "not": "xor {mask} {0}, splat (i1 true)",
+    "select": "select {mask} {0}, {vector} {1}, {vector} {2}",
+}
+
+
+def emit(graph: Graph, lanes: int) -> str:
+    return _Emitter(graph, lanes).function()
+
+
+def _needed(graph: Graph) -> set[int]:
+    """The ids of the operations that the outputs depend on."""
+    needed: set[int] = set()
+    pending = list(graph.body.results)
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Value) and value.id not in needed:
+            needed.add(value.id)
+            pending += value.args
+            if value.op == "loop":
+                pending += value.detail.body.results
+            elif value.op == "when":
+                pending += value.detail.results
+    return needed
+
+
+class _Emitter:
+    def __init__(self, graph: Graph, lanes: int) -> None:
+        self.graph, self.lanes = graph, lanes
+        self.bits = 8 * graph.dtype.itemsize
+        self.number = "float" if self.bits == 32 else "double"
+        self.vector = self._vector_of(lanes)
+        self.mask, self.integers = f"<{lanes} x i1>", f"<{lanes} x i32>"
+        self.needed = _needed(graph)
+        self.lines: list[str] = []
+        self.names: dict[int, str] = {}
+        self.results: dict[int, list[str]] = {}  # of loops and branches
+        self.counters: dict[int, str] = {}  # loop counters as scalar integers
+        self.rows: dict[int, list[str]] = {}  # pointers to a table's row, one per lane or one
+        self.chunks: dict[tuple[int, int], list[str]] = {}
+        self.label = "entry"
+
+    def function(self) -> str:
+        arguments = "ptr %arrays, ptr noalias %tables, ptr noalias %scratch, i64 %stride"
+        width = f'"min-legal-vector-width"="{self.lanes * self.bits}"'
+        self.lines += [f"define void @run({arguments}, i64 %begin, i64 %end) nounwind {width} {{"]
+        self.lines += ["entry:", "br label %group"]
+        self._start("group")
+        self.lines.append("%column = phi i64 [%begin, %entry], [%next, %advance]")
+        self._block(self.graph.body)
+        for (array, row), value in zip(self._outputs(), self.graph.body.results, strict=True):
+            self._store(self._name(value), self._element(array, row))
+        self.lines += ["br label %advance", "advance:", f"%next = add i64 %column, {self.lanes}"]
+        more = self._assign("icmp slt i64 %next, %end")
+        self.lines += [f"br i1 {more}, label %group, label %exit", "exit:", "ret void", "}"]
+        return "\n".join(self.lines)
+
+    def _outputs(self) -> Iterator[tuple[int, int]]:
+        for array, rows in enumerate(self.graph.output_rows, len(self.graph.input_rows)):
+            yield from ((array, row) for row in range(rows))
+
+    def _block(self, block: Block) -> None:
+        outer_chunks = dict(self.chunks)
+        for value in block.operations:
+            if value.id not in self.needed:
+                continue
+            if template := _INSTRUCTIONS.get(value.op):
+                operands = map(self._name, value.args)
+                text = template.format(*operands, vector=self.vector, mask=self.mask)
+                self.names[value.id] = self._assign(text)
+            else:
+                self.names[value.id] = getattr(self, f"_op_{value.op}")(value, *value.args)
+        self.chunks = outer_chunks
+
+    def _op_input(self, value: Value) -> str:
+        return self._load(self.vector, self._element(*value.detail))
+
+    def _op_exp2(self, _: Value, whole: Value) -> str:
+        """Two to a whole power, written straight into the exponent bits."""
+        layout, wide = np.finfo(self.graph.dtype), f"<{self.lanes} x i{self.bits}>"
+        power = self._assign(f"fptosi {self.vector} {self._name(whole)} to {wide}")
+        power = self._assign(f"freeze {wide} {power}")
+        biased = self._assign(f"add {wide} {power}, splat (i{self.bits} {layout.maxexp - 1})")
+        shifted = self._assign(f"shl {wide} {biased}, splat (i{self.bits} {layout.nmant})")
+        return self._assign(f"bitcast {wide} {shifted} to {self.vector}")
+
+    def _op_loop(self, value: Value, count: Scalar, *initial: Scalar) -> str:
+        loop: Loop = value.detail
+        before, tag = self.label, f"loop{value.id}"
+        self.lines.append(f"br label %{tag}")
+        self._start(tag)
+        counter = f"%{tag}.counter"
+        self.counters[loop.counter.id] = counter
+        self.lines.append(f"{counter} = phi i64 [0, %{before}], [{counter}.next, %{tag}.again]")
+        first_phi = len(self.lines)
+        for carried in loop.carried:
+            self.names[carried.id] = self._assign("phi")  # completed once the body has names
+        as_number = self._assign(f"sitofp i64 {counter} to {self.number}")
+        self.names[loop.counter.id] = splat = self._splat(as_number)
+        if isinstance(count, Value):
+            more = self._any(self._assign(f"fcmp olt {self.vector} {splat}, {self._name(count)}"))
+        else:
+            more = self._assign(f"icmp slt i64 {counter}, {int(count)}")
+        self.lines.append(f"br i1 {more}, label %{tag}.body, label %{tag}.done")
+        self._start(f"{tag}.body")
+        self._block(loop.body)
+        self.lines += [f"br label %{tag}.again", f"{tag}.again:"]
+        self.lines += [f"{counter}.next = add nuw nsw i64 {counter}, 1", f"br label %{tag}"]
+        for line, (start, end) in enumerate(zip(initial, loop.body.results, strict=True)):
+            sources = f"[{self._name(start)}, %{before}], [{self._name(end)}, %{tag}.again]"
+            self.lines[first_phi + line] += f" {self.vector} {sources}"
+        self._start(f"{tag}.done")
+        self.results[value.id] = [self._name(carried) for carried in loop.carried]
+        return tag
+
+    def _op_when(self, value: Value, condition: Value, *fallback: Scalar) -> str:
+        before, tag = self.label, f"when{value.id}"
+        taken = self._any(self._name(condition))
+        self.lines.append(f"br i1 {taken}, label %{tag}, label %{tag}.done")
+        self._start(tag)
+        self._block(value.detail)
+        inside = self.label
+        self.lines.append(f"br label %{tag}.done")
+        self._start(f"{tag}.done")
+        self.results[value.id] = [
+            self._assign(
+                f"phi {self.vector} [{self._name(old)}, %{before}], [{self._name(new)}, %{inside}]"
+            )
+            for old, new in zip(fallback, value.detail.results, strict=True)
+        ]
+        return tag
+
+    def _op_result(self, value: Value, operation: Value) -> str:
+        return str(self.results[operation.id][value.detail])
+
+    def _op_row(self, value: Value, row: Scalar) -> str:
+        span: Span = value.detail
+        if isinstance(row, Value) and row.id in self.counters:
+            self.rows[value.id] = [self._row_pointer("%tables", self.number, span, row)]
+            return "row"
+        # Clamping keeps even a NaN row number inside the table.
+        ints = self.integers
+        index = self._assign(f"fptosi {self.vector} {self._name(row)} to {ints}")
+        index = self._assign(f"freeze {ints} {index}")
+        for bound, limit in (("smax", 0), ("smin", span.rows - 1)):
+            index = self._assign(
+                f"call {ints} @llvm.{bound}({ints} {index}, {ints} splat (i32 {limit}))"
+            )
+        index = self._assign(f"mul nuw {ints} {index}, splat (i32 {span.width})")
+        table = self._offset(self.number, "%tables", span.start)
+        self.rows[value.id] = []
+        for lane in range(self.lanes):
+            offset = self._assign(f"extractelement {ints} {index}, i32 {lane}")
+            offset = self._assign(f"zext i32 {offset} to i64")
+            self.rows[value.id].append(self._offset(self.number, table, offset))
+        return "row"
+
+    def _op_column(self, value: Value, row: Value) -> str:
+        pointers = self.rows[row.id]
+        if len(pointers) == 1:
+            address = self._offset(self.number, pointers[0], value.detail)
+            return self._splat(self._load(self.number, address))
+        chunk, within = divmod(value.detail, ROW_CHUNK)
+        if (row.id, chunk) not in self.chunks:
+            self.chunks[row.id, chunk] = self._transposed(pointers, chunk * ROW_CHUNK)
+        return str(self.chunks[row.id, chunk][within])
+
+    def _transposed(self, pointers: list[str], first: int) -> list[str]:
+        """Four columns of each lane's row. Short loads and shuffles beat gather instructions."""
+        size = ROW_CHUNK
+        parts = [
+            self._load(self._vector_of(size), self._offset(self.number, pointer, first))
+            for pointer in pointers
+        ]
+        order = range(self.lanes)
+        if self.lanes > ROW_CHUNK:  # so that the last shuffles stay within 128-bit groups
+            order = sorted(order, key=lambda lane: lane % ROW_CHUNK)  # type: ignore[assignment]
+        parts = [parts[lane] for lane in order]
+        while len(parts) > 1:
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [self._shuffle(left, right, size, range(2 * size)) for left, right in pairs]
+            size *= 2
+        places = [ROW_CHUNK * order.index(lane) for lane in range(self.lanes)]
+        return [
+            self._shuffle(parts[0], "poison", size, [place + column for place in places])
+            for column in range(ROW_CHUNK)
+        ]
+
+    def _op_stash(self, value: Value, counter: Value, *fields: Scalar) -> str:
+        row = self._row_pointer("%scratch", self.vector, value.detail, counter)
+        for column, field in enumerate(fields):
+            self._store(self._name(field), self._offset(self.vector, row, column))
+        return self._name(0.0)
+
+    def _op_recall(self, value: Value, counter: Value, _: Value) -> str:
+        span, column = value.detail
+        row = self._row_pointer("%scratch", self.vector, span, counter)
+        return self._load(self.vector, self._offset(self.vector, row, column))
+
+    def _row_pointer(self, buffer: str, kind: str, span: Span, counter: Value) -> str:
+        row = self.counters[counter.id]
+        row = self._assign(f"call i64 @llvm.umin(i64 {row}, i64 {span.rows - 1})")
+        offset = self._assign(f"mul nuw i64 {row}, {span.width}")
+        return self._offset(kind, self._offset(kind, buffer, span.start), offset)
+
+    def _element(self, array: int, row: int) -> str:
+        base = self._assign(f"load ptr, ptr {self._offset('ptr', '%arrays', array)}")
+        start = self._offset(self.number, base, self._assign(f"mul i64 %stride, {row}"))
+        return self._offset(self.number, start, "%column")
+
+    def _name(self, value: Scalar) -> str:
+        if isinstance(value, Value):
+            return self.names[value.id]
+        # LLVM spells every constant as the bits of a double that the type can hold exactly.
+        bits = struct.pack(">d", float(self.graph.dtype.type(value))).hex()
+        return f"splat ({self.number} 0x{bits})"
+
+    def _assign(self, instruction: str) -> str:
+        name = f"%v{len(self.lines)}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def _start(self, label: str) -> None:
+        self.label = label
+        self.lines.append(f"{label}:")
+
+    def _vector_of(self, size: int) -> str:
+        return f"<{size} x {self.number}>"
+
+    def _offset(self, kind: str, pointer: str, count: int | str) -> str:
+        return self._assign(f"getelementptr {kind}, ptr {pointer}, i64 {count}")
+
+    def _load(self, kind: str, pointer: str) -> str:
+        return self._assign(f"load {kind}, ptr {pointer}, align {self.bits // 8}")
+
+    def _store(self, name: str, pointer: str) -> None:
+        self.lines.append(f"store {self.vector} {name}, ptr {pointer}, align {self.bits // 8}")
+
+    def _shuffle(self, left: str, right: str, size: int, picks: Sequence[int]) -> str:
+        kind, mask = self._vector_of(size), ", ".join(f"i32 {pick}" for pick in picks)
+        return self._assign(
+            f"shufflevector {kind} {left}, {kind} {right}, <{len(picks)} x i32> <{mask}>"
+        )
+
+    def _splat(self, number: str) -> str:
+        first = self._assign(f"insertelement {self.vector} poison, {self.number} {number}, i32 0")
+        return self._shuffle(first, "poison", self.lanes, [0] * self.lanes)
+
+    def _any(self, mask: str) -> str:
+        return self._assign(f"call i1 @llvm.vector.reduce.or({self.mask} {mask})")

@@ -1,0 +1,105 @@
+"""Loops, branches and table look-ups for traced code.
+
+Lanes run in step, so a loop lasts as long as its slowest lane and a branch is skipped only when
+no lane takes it. Lanes that sit out keep their values: no result depends on a neighbour.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from osimrl.compiler.elementary import where
+from osimrl.compiler.trace import Block, Mask, Scalar, Value, current_graph, record
+
+ROW_CHUNK = 4  # numbers that one vector load fetches from a table's row
+MAX_TABLE_ROWS = 2**24  # row numbers travel as floats, and float32 counts exactly up to here
+
+
+@dataclass(eq=False)
+class Loop:
+    counter: Value
+    carried: list[Value]
+    body: Block
+
+
+@dataclass(frozen=True)
+class Span:
+    """Where the rows of a table or a stash lie in their buffer."""
+
+    start: int
+    rows: int
+    width: int
+
+
+def loop(
+    count: Scalar, body: Callable[[Value, list[Scalar]], Iterable[Scalar]], start: Iterable[Scalar]
+) -> list[Scalar]:
+    """`for counter in range(count): values = body(counter, values)`. Counts may differ by lane."""
+    initial = list(start)
+    if count == 0:
+        return initial
+    counter = Value("counter", ())
+    carried = [Value("carried", ()) for _ in initial]
+    with current_graph().nested_block() as block:
+        updated = list(body(counter, list(carried)))
+        running = counter < count if isinstance(count, Value) else True
+        block.results = [where(running, *pair) for pair in zip(updated, carried, strict=True)]
+    return _results(record("loop", count, *initial, detail=Loop(counter, carried, block)), initial)
+
+
+def when(
+    condition: Mask, body: Callable[[], Iterable[Scalar]], otherwise: Iterable[Scalar]
+) -> list[Scalar]:
+    """`body()` where the condition holds, else `otherwise`. Costs little if it holds nowhere."""
+    fallback = list(otherwise)
+    if not isinstance(condition, Value):
+        return list(body()) if condition else fallback
+    with current_graph().nested_block() as block:
+        block.results = [where(condition, *pair) for pair in zip(body(), fallback, strict=True)]
+    return _results(record("when", condition, *fallback, detail=block), fallback)
+
+
+def _results(operation: Value, like: list[Scalar]) -> list[Scalar]:
+    return [record("result", operation, detail=position) for position in range(len(like))]
+
+
+class Table:
+    """Constant rows that traced code indexes. Row numbers outside the table read its ends."""
+
+    def __init__(self, rows: ArrayLike) -> None:
+        data = np.asarray(rows, np.float64)
+        if not 0 < len(data) <= MAX_TABLE_ROWS:
+            raise ValueError(f"a table holds 1 to {MAX_TABLE_ROWS} rows, not {len(data)}")
+        self.rows, self._columns = data.shape
+        padded = np.pad(data, [(0, 0), (0, -self._columns % ROW_CHUNK)])
+        tables = current_graph().tables
+        self._span = Span(sum(table.size for table in tables), *padded.shape)
+        tables.append(padded.ravel())
+
+    def __getitem__(self, row: Scalar) -> list[Scalar]:
+        address = record("row", row, detail=self._span)
+        return [record("column", address, detail=column) for column in range(self._columns)]
+
+
+class Stash:
+    """Rows computed once per lane and read back many times by loop counter, with plain loads."""
+
+    def __init__(self, count: Scalar, capacity: int, row: Callable[[Value], list[Scalar]]) -> None:
+        graph = current_graph()
+
+        def fill(counter: Value, _: list[Scalar]) -> list[Scalar]:
+            values = row(counter)
+            self._span = Span(graph.scratch_rows, capacity, len(values))
+            graph.scratch_rows += capacity * len(values)
+            return [record("stash", counter, *values, detail=self._span)]
+
+        # Reads depend on this value, which keeps the loop that fills the stash alive.
+        (self._filled,) = loop(count, fill, [0.0])
+
+    def __getitem__(self, counter: Value) -> list[Scalar]:
+        return [
+            record("recall", counter, self._filled, detail=(self._span, column))
+            for column in range(self._span.width)
+        ]

@@ -1,0 +1,33 @@
+"""The processor that kernels are compiled for."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import llvmlite.binding as llvm
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str  # as LLVM lists them: "+avx2,-avx512f,..."
+
+    @property
+    def vector_bits(self) -> int:
+        features = self.features.split(",")
+        if "+avx512f" in features:
+            return 512
+        return 256 if "+avx2" in features else 128  # NEON and SSE
+
+    def machine(self) -> llvm.TargetMachine:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        return llvm.Target.from_triple(self.triple).create_target_machine(
+            cpu=self.cpu, features=self.features, opt=2, jit=True
+        )
+
+
+@cache
+def host() -> Target:
+    features = llvm.get_host_cpu_features().flatten()
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)

@@ -1,0 +1,1 @@
+"""Loads .osim files through OpenSim and describes them as plain data."""

@@ -1,0 +1,179 @@
+"""OpenSim's ElasticFoundationForce: one spring, with its own friction, per triangle of a mesh."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from osimrl.compiler.elementary import maximum, sqrt, where
+from osimrl.compiler.flow import Table, loop, when
+from osimrl.compiler.trace import Scalar, Value
+from osimrl.model.description import FoundationPair, Material
+from osimrl.model.mesh import Mesh
+from osimrl.physics.facets import find_facets
+from osimrl.physics.skeleton import Skeleton
+from osimrl.physics.spatial import (
+    Matrix,
+    Pose,
+    Vector,
+    dot,
+    identity,
+    inertia_at,
+    point_velocity,
+    scaled,
+    symmetric,
+    vector,
+    wrench_at,
+)
+from osimrl.physics.surfaces import (
+    Exit,
+    MeshSurface,
+    Survey,
+    height,
+    nearest_exit,
+    survey_half_space,
+)
+
+# Running totals over springs: the wrench (6), then what the damping estimate needs: normal damping,
+# frictional damping, and the latter's first moment (3) and second moment about the probe's centre.
+_NO_LOAD: list[Scalar] = [0.0] * 12
+_TINY = 1e-9
+
+
+class ContactLoad(NamedTuple):
+    wrench: Vector  # on the probe's link, in that link's frame
+    damping: Matrix  # 6 x 6; only steadies the step, and has no part in the wrench
+    to_surface_link: Pose
+
+
+class Foundation:
+    """The tables of one pair of shapes. `surfaces` lets pairs share the larger ones."""
+
+    def __init__(self, pair: FoundationPair, surfaces: dict[tuple[int, float], MeshSurface]) -> None:
+        probe, terrain = pair.probe.mesh, pair.surface.mesh
+        assert probe is not None
+        self.pair, self.centre = pair, probe.centre.astype(object)
+        self.radius = probe.radius
+        self._area_share = 0.5 if terrain else 1.0  # between two meshes, both sets of springs act
+        centred = Mesh(probe.vertices - probe.centre, probe.faces)
+        springs = np.column_stack([centred.centroids, centred.areas])
+        # From the sole upwards: the springs that touch are then neighbours, and branches predict.
+        self._springs = Table(springs[np.argsort(springs[:, 1], kind="stable")])
+        self._surface = None
+        if terrain:
+            key = id(terrain), round(self.radius, 9)
+            if key not in surfaces:
+                surfaces[key] = MeshSurface(terrain, self.radius)
+            self._surface, self._own_facets = surfaces[key], Table(find_facets(centred).rows())
+
+    def load(self, skeleton: Skeleton) -> ContactLoad:
+        link, mount = skeleton.locate(self.pair.probe.frame)
+        other, other_mount = skeleton.locate(self.pair.surface.frame)
+        mount = mount @ Pose(translation=self.centre)
+        to_other = other.world.inverse() @ link.world
+        in_surface = other_mount.inverse() @ to_other @ mount
+        # From here on, vectors are in the probe's axes and measured from its centre.
+        motion = mount.motion_inward(to_other.motion_inward(other.velocity) - link.velocity)
+        centre = in_surface.translation
+        mesh = self._surface
+        survey = mesh.survey(centre) if mesh else survey_half_space(centre, self.radius)
+        normal = in_surface.rotation.T @ survey.plane[:3]
+
+        def on_plane() -> list[Scalar]:
+            plane = vector(*normal, where(survey.flat, height(survey.plane, centre), self.radius))
+            return self._probe_springs(lambda point: Exit(-height(plane, point), normal), motion)
+
+        totals = when(survey.flat, on_plane, _NO_LOAD)
+        if mesh:
+            totals = when(survey.uneven, lambda: self._near_edge(mesh, survey, in_surface, motion), totals)
+            totals = self._surface_springs(mesh, survey, in_surface, motion, totals)
+        wrench = mount.wrench_outward(vector(*totals[:6]))
+        return ContactLoad(wrench, _damping(totals[6:], normal, survey, mount), to_other)
+
+    def _near_edge(
+        self, mesh: MeshSurface, survey: Survey, in_surface: Pose, motion: Vector
+    ) -> list[Scalar]:
+        around = mesh.surroundings(in_surface.translation, survey)
+
+        def find_exit(point: Vector) -> Exit:
+            depth, direction = around.exit(in_surface.point_outward(point))
+            return Exit(depth, in_surface.rotation.T @ direction)
+
+        return when(around.touches, lambda: self._probe_springs(find_exit, motion), _NO_LOAD)
+
+    def _probe_springs(self, find_exit: Callable[[Vector], Exit], motion: Vector) -> list[Scalar]:
+        def add(counter: Value, totals: list[Scalar]) -> list[Scalar]:
+            *location, area = self._springs[counter]
+            depth, direction = find_exit(vector(*location))
+
+            def pressed() -> list[Scalar]:
+                point = vector(*location) + scaled(direction, depth)
+                volume = area * self._area_share * depth
+                return _add_spring(totals, self.pair.probe.material, point, direction, volume, motion)
+
+            return when(depth > 0.0, pressed, totals)
+
+        return loop(self._springs.rows, add, _NO_LOAD)
+
+    def _surface_springs(
+        self, mesh: MeshSurface, survey: Survey, in_surface: Pose, motion: Vector, start: list[Scalar]
+    ) -> list[Scalar]:
+        """The larger mesh has springs too, and the probe may hold some of them."""
+
+        def add(counter: Value, totals: list[Scalar]) -> list[Scalar]:
+            *location, area = mesh.springs[survey.first_spring + counter]
+            spring = in_surface.point_inward(vector(*location))
+
+            def pressed() -> list[Scalar]:
+                facets = self._own_facets
+                depth, direction = nearest_exit(spring, facets.rows, facets.__getitem__)
+                point = spring + scaled(direction, depth)
+                volume = area * self._area_share * maximum(depth, 0.0)
+                material = self.pair.surface.material
+                return _add_spring(totals, material, point, -direction, volume, motion)
+
+            return when(dot(spring, spring) < self.radius**2, pressed, totals)
+
+        return loop(survey.spring_count, add, start)
+
+
+def _add_spring(
+    totals: list[Scalar],
+    material: Material,
+    point: Vector,
+    direction: Vector,
+    volume: Scalar,
+    motion: Vector,
+) -> list[Scalar]:
+    """Add a spring that pushes the probe along `direction`, as the surface moves with `motion`."""
+    velocity = point_velocity(motion, point)
+    approach = dot(velocity, direction)
+    slip = velocity - scaled(direction, approach)
+    elastic = material.stiffness * volume
+    push = maximum(elastic * (1 + material.dissipation * approach), 0.0)
+    drag = push * _friction_per_speed(material, dot(slip, slip))
+    force = scaled(direction, push) + scaled(slip, drag)
+    moments = [*scaled(point, drag), drag * dot(point, point)]
+    terms = [*wrench_at(point, force), elastic * material.dissipation, drag, *moments]
+    return [total + term for total, term in zip(totals, terms, strict=True)]
+
+
+def _friction_per_speed(material: Material, slip_squared: Scalar) -> Scalar:
+    """The coefficient of friction over the speed of slip, which stays finite at rest."""
+    transition_squared = material.transition_velocity**2
+    peak = 2 * (material.static_friction - material.dynamic_friction)
+    coefficient = material.dynamic_friction + peak / (1 + slip_squared / transition_squared)
+    return coefficient / sqrt(maximum(slip_squared, transition_squared)) + material.viscous_friction
+
+
+def _damping(totals: list[Scalar], normal: Vector, survey: Survey, mount: Pose) -> Matrix:
+    """All the springs' damping as one patch. Near an edge it is the same in every direction."""
+    squeeze, drag, *moment, second_moment = totals
+    patch = scaled(vector(*moment), 1 / maximum(drag, _TINY))
+    twist = maximum(second_moment - dot(patch, vector(*moment)), 0.0)
+    normal = mount.rotation @ normal
+    along_normal = symmetric(np.outer(normal, normal))
+    sliding = where(survey.flat, drag, drag + squeeze)
+    extra = where(survey.flat, squeeze - drag, 0.0)
+    linear = scaled(identity(), sliding) + scaled(along_normal, extra)
+    return inertia_at(mount.point_outward(patch), linear, scaled(along_normal, twist))

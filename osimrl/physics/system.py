@@ -1,0 +1,136 @@
+"""The whole model: its forces, its rates of change, and one step in time."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from osimrl.compiler.elementary import maximum, minimum
+from osimrl.compiler.trace import Scalar
+from osimrl.model.description import Mechanics
+from osimrl.physics.dynamics import Loads, accelerations
+from osimrl.physics.foundation import ContactLoad, Foundation
+from osimrl.physics.limits import limit_force
+from osimrl.physics.paths import PathGeometry, path_geometry
+from osimrl.physics.skeleton import Skeleton
+from osimrl.physics.spatial import Vector, zeros
+from osimrl.physics.surfaces import MeshSurface
+from osimrl.physics.thelen import Thelen, resting_fiber_length, shortest_fiber
+
+
+class System:
+    """The parts of a traced model that do not depend on its state."""
+
+    def __init__(self, mechanics: Mechanics) -> None:
+        self.mechanics = mechanics
+
+    @cached_property
+    def foundations(self) -> list[Foundation]:
+        surfaces: dict[tuple[int, float], MeshSurface] = {}
+        return [Foundation(pair, surfaces) for pair in self.mechanics.contacts]
+
+
+class Instant:
+    """The model in one state, given in the order of its outline's state names."""
+
+    def __init__(self, system: System, state: Sequence[Scalar]) -> None:
+        self.system, self.mechanics = system, system.mechanics
+        self.outline = self.mechanics.outline
+        self.state = dict(zip(self.outline.state_names, state, strict=True))
+        free = [coordinate.path for coordinate in self.outline.coordinates]
+        self.speeds = {path: self.state[f"{path}/speed"] for path in free}
+        positions = {path: self.state[f"{path}/value"] for path in free}
+        self.skeleton = Skeleton(self.mechanics, positions, self.speeds)
+
+    @cached_property
+    def contacts(self) -> list[ContactLoad]:
+        return [foundation.load(self.skeleton) for foundation in self.system.foundations]
+
+    @cached_property
+    def paths(self) -> dict[str, PathGeometry]:
+        muscles = self.mechanics.muscles
+        return {muscle.path: path_geometry(self.skeleton, muscle.points) for muscle in muscles}
+
+    @cached_property
+    def muscles(self) -> dict[str, Thelen]:
+        return {
+            muscle.path: Thelen(
+                muscle,
+                self.paths[muscle.path].length,
+                self.state[f"{muscle.path}/activation"],
+                self.state[f"{muscle.path}/fiber_length"],
+            )
+            for muscle in self.mechanics.muscles
+        }
+
+    def rates(self, controls: Sequence[Scalar], step: Scalar) -> dict[str, Scalar]:
+        """The mean rate of each state over `step` seconds. At 0, OpenSim's derivatives.
+
+        This is semi-implicit Euler: speeds change first, and positions and fibres follow them.
+        """
+        commands = {c.path: value for c, value in zip(self.outline.controls, controls, strict=True)}
+        rates: dict[str, Scalar] = dict.fromkeys(self.state, 0.0)
+        speeds = {}
+        for path, acceleration in accelerations(self.skeleton, self._loads(commands), step).items():
+            rates[f"{path}/speed"] = acceleration
+            rates[f"{path}/value"] = speeds[path] = self.speeds[path] + step * acceleration
+        for path, muscle in self.muscles.items():
+            rates[f"{path}/activation"] = muscle.activation_rate(commands[path], step)
+            rates[f"{path}/fiber_length"] = muscle.fiber_speed(self.paths[path].speed(speeds), step)
+        for motor in self.mechanics.motors:
+            if (lag := motor.activation_time_constant) is not None:
+                name = f"{motor.path}/activation"
+                rates[name] = (commands[motor.path] - self.state[name]) / (lag + 0.5 * step)
+        return rates
+
+    def advanced(self, controls: Sequence[Scalar], step: Scalar) -> list[Scalar]:
+        """The state `step` seconds later."""
+        rates = self.rates(controls, step)
+        state = {name: value + step * rates[name] for name, value in self.state.items()}
+        for muscle in self.mechanics.muscles:
+            name = f"{muscle.path}/fiber_length"
+            state[name] = maximum(state[name], minimum(self.state[name], shortest_fiber(muscle)))
+        return list(state.values())
+
+    def equilibrated(self) -> list[Scalar]:
+        """The same state, with every fibre at the length where it rests in this pose."""
+        state = dict(self.state)
+        for muscle in self.mechanics.muscles:
+            length, activation = self.paths[muscle.path].length, state[f"{muscle.path}/activation"]
+            state[f"{muscle.path}/fiber_length"] = resting_fiber_length(muscle, length, activation)
+        return list(state.values())
+
+    def tendon_forces(self) -> list[Scalar]:
+        """N, for each of the outline's muscles. One that applies no force has 0."""
+        tensions = {path: muscle.tension for path, muscle in self.muscles.items()}
+        return [tensions.get(muscle.path, 0.0) for muscle in self.outline.muscles]
+
+    def contact_forces(self) -> list[Vector]:
+        """N in ground axes, on each of the outline's contact bodies."""
+        forces = {name: zeros(3) for name in self.outline.contact_bodies}
+        for pair, contact in zip(self.mechanics.contacts, self.contacts, strict=True):
+            link, _ = self.skeleton.locate(pair.probe.frame)
+            force = link.world.rotation @ contact.wrench[3:]
+            for shape, share in ((pair.probe, force), (pair.surface, -force)):
+                if (name := shape.frame.body.rpartition("/")[2]) in forces:
+                    forces[name] = forces[name] + share
+        return list(forces.values())
+
+    def _loads(self, commands: dict[str, Scalar]) -> Loads:
+        loads = Loads()
+        for pair, contact in zip(self.mechanics.contacts, self.contacts, strict=True):
+            probe, surface = (self.skeleton.locate(s.frame)[0] for s in (pair.probe, pair.surface))
+            loads.wrenches[probe] += contact.wrench
+            loads.link_damping[probe] += contact.damping
+            loads.wrenches[surface] -= contact.to_surface_link.wrench_outward(contact.wrench)
+            loads.link_damping[surface] += contact.to_surface_link.inertia_outward(contact.damping)
+        for path, muscle in self.muscles.items():
+            for coordinate, arm in self.paths[path].moment_arms.items():
+                loads.forces[coordinate] += arm * muscle.tension
+        for motor in self.mechanics.motors:
+            drive = self.state.get(f"{motor.path}/activation", commands[motor.path])
+            loads.forces[motor.coordinate] += drive * motor.optimal_force
+        for limit in self.mechanics.limits:
+            if (path := limit.coordinate) in self.speeds:
+                force, damping = limit_force(limit, self.skeleton.positions[path], self.speeds[path])
+                loads.forces[path] += force
+                loads.damping[path] += damping
+        return loads

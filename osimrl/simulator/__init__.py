@@ -1,0 +1,1 @@
+"""Steps a batch of copies of a model, on compiled kernels or in OpenSim."""

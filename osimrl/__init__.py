@@ -1,1 +1,59 @@
+"""Train controllers for OpenSim musculoskeletal models, on OpenSim's own equations."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from osimrl.adapters.registry import register_environments
+from osimrl.errors import InputError, SimulationError, UnsupportedModelError
+
+if TYPE_CHECKING:
+    from osimrl.adapters.parallel import parallel_env
+    from osimrl.adapters.sb3 import sb3_vec_env
+    from osimrl.learning.curves import area_ratio
+    from osimrl.learning.evaluation import evaluate
+    from osimrl.learning.policy import load_policy
+    from osimrl.learning.training import train
+    from osimrl.learning.transfer import transfer
+    from osimrl.motion.files import read_motion
+    from osimrl.simulator.simulator import Simulator
+    from osimrl.tasks.export import export
+
 __version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "SimulationError",
+    "Simulator",
+    "UnsupportedModelError",
+    "area_ratio",
+    "evaluate",
+    "export",
+    "load_policy",
+    "parallel_env",
+    "read_motion",
+    "sb3_vec_env",
+    "train",
+    "transfer",
+]
+
+# Imported on first use, so that `import osimrl` loads neither torch nor OpenSim nor LLVM.
+_HOMES = {
+    "Simulator": "simulator.simulator",
+    "area_ratio": "learning.curves",
+    "evaluate": "learning.evaluation",
+    "export": "tasks.export",
+    "load_policy": "learning.policy",
+    "parallel_env": "adapters.parallel",
+    "read_motion": "motion.files",
+    "sb3_vec_env": "adapters.sb3",
+    "train": "learning.training",
+    "transfer": "learning.transfer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'osimrl' has no attribute '{name}'")
+    return getattr(import_module(f"osimrl.{_HOMES[name]}"), name)
+
+
+register_environments()

@@ -23,6 +23,11 @@ def level(length: float = 40.0) -> Mesh:
 
 def stairs(rise: float = 0.17, run: float = 0.30, count: int = 24) -> Mesh:
     """A flight of `count` stairs whose first riser stands at x = 0."""
+    return _extrude(stairs_profile(rise, run, count))
+
+
+def stairs_profile(rise: float, run: float, count: int) -> list[tuple[float, float]]:
+    """The corners of the stairs in side view."""
     if not (0 < rise < np.inf and 0 < run < np.inf and 1 <= count <= MAX_STAIRS):
         raise InputError(
             f"stairs need a positive rise and run and a count of 1 to {MAX_STAIRS}, "
@@ -31,7 +36,7 @@ def stairs(rise: float = 0.17, run: float = 0.30, count: int = 24) -> Mesh:
     profile = [(-APRON, 0.0)]
     for stair in range(count):
         profile += [(stair * run, stair * rise), (stair * run, (stair + 1) * rise)]
-    return _extrude([*profile, (count * run + APRON, count * rise)])
+    return [*profile, (count * run + APRON, count * rise)]
 
 
 def _extrude(profile: list[tuple[float, float]]) -> Mesh:
@@ -47,4 +52,4 @@ def _extrude(profile: list[tuple[float, float]]) -> Mesh:
     for left in (*range(size - 3), size - 1):
         ahead = (left + 1) % size
         faces += [(hub, left, ahead), (hub + size, ahead + size, left + size)]
-    return Mesh(np.array(vertices, np.float64), np.array(faces, np.int64))
+    return Mesh(np.array(vertices, np.float64).round(12), np.array(faces, np.int64))

@@ -68,8 +68,10 @@ class _Emitter:
 
     def function(self) -> str:
         arguments = "ptr %arrays, ptr noalias %tables, ptr noalias %scratch, i64 %stride"
-        width = f'"min-legal-vector-width"="{self.lanes * self.bits}"'
-        self.lines += [f"define void @run({arguments}, i64 %begin, i64 %end) nounwind {width} {{"]
+        # Without a realigned stack, most spilled vectors would straddle two cache lines.
+        options = '"frame-pointer"="all" "stackrealign" nounwind'
+        width = f'{options} "min-legal-vector-width"="{self.lanes * self.bits}"'
+        self.lines += [f"define void @run({arguments}, i64 %begin, i64 %end) {width} {{"]
         self.lines += ["entry:", "br label %group"]
         self._start("group")
         self.lines.append("%column = phi i64 [%begin, %entry], [%next, %advance]")
@@ -193,24 +195,28 @@ class _Emitter:
 
     def _transposed(self, pointers: list[str], first: int) -> list[str]:
         """Four columns of each lane's row. Short loads and shuffles beat gather instructions."""
-        size = ROW_CHUNK
-        parts = [
-            self._load(self._vector_of(size), self._offset(self.number, pointer, first))
-            for pointer in pointers
-        ]
-        order = range(self.lanes)
-        if self.lanes > ROW_CHUNK:  # so that the last shuffles stay within 128-bit groups
-            order = sorted(order, key=lambda lane: lane % ROW_CHUNK)  # type: ignore[assignment]
-        parts = [parts[lane] for lane in order]
-        while len(parts) > 1:
-            pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts = [self._shuffle(left, right, size, range(2 * size)) for left, right in pairs]
-            size *= 2
-        places = [ROW_CHUNK * order.index(lane) for lane in range(self.lanes)]
-        return [
-            self._shuffle(parts[0], "poison", size, [place + column for place in places])
-            for column in range(ROW_CHUNK)
-        ]
+        groups = range(0, max(self.lanes, ROW_CHUNK), ROW_CHUNK)
+        width = ROW_CHUNK * len(groups)
+        squares = []  # within each group of four lanes, these are the rows of a 4 x 4 matrix
+        for member in range(ROW_CHUNK):
+            starts = [pointers[(group + member) % self.lanes] for group in groups]
+            size = ROW_CHUNK
+            parts = [self._load(self._vector_of(size), self._offset(self.number, s, first)) for s in starts]
+            while len(parts) > 1:
+                pairs = zip(parts[::2], parts[1::2], strict=True)
+                parts = [self._shuffle(left, right, size, range(2 * size)) for left, right in pairs]
+                size *= 2
+            squares += parts
+
+        def mix(left: str, right: str, pattern: tuple[int, ...], keep: int) -> str:
+            picks = [group + pick % 4 + pick // 4 * width for group in groups for pick in pattern]
+            return self._shuffle(left, right, width, picks[:keep])
+
+        columns = []
+        for half in ((0, 4, 1, 5), (2, 6, 3, 7)):
+            top, bottom = (mix(squares[k], squares[k + 1], half, width) for k in (0, 2))
+            columns += [mix(top, bottom, each, self.lanes) for each in ((0, 1, 4, 5), (2, 3, 6, 7))]
+        return columns
 
     def _op_stash(self, value: Value, counter: Value, *fields: Scalar) -> str:
         row = self._row_pointer("%scratch", self.vector, value.detail, counter)

@@ -37,7 +37,6 @@ def compile_graph(graph: Graph, target: Target | None = None) -> Binary:
     target = target or host()
     lanes = target.vector_bits // (8 * graph.dtype.itemsize)
     module = llvm.parse_assembly(emit(graph, lanes))
-    module.triple = target.triple
     module.verify()
     return Binary(
         code=target.machine().emit_object(module),
@@ -54,7 +53,7 @@ class Kernel:
 
     def __init__(self, binary: Binary) -> None:
         self.binary = binary
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host().machine())
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host().machine(), use_lmm=True)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(binary.code))
         self._engine.finalize_object()
         self._run = _SIGNATURE(self._engine.get_function_address("run"))

@@ -22,8 +22,11 @@ class Target:
     def machine(self) -> llvm.TargetMachine:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        return llvm.Target.from_triple(self.triple).create_target_machine(
-            cpu=self.cpu, features=self.features, opt=2, jit=True
+        # The small code model reaches constants without loading their addresses. It relies on
+        # `Kernel` placing code and constants side by side. LLVM's loader needs ELF on Windows.
+        triple = self.triple + ("-elf" if "windows" in self.triple else "")
+        return llvm.Target.from_triple(triple).create_target_machine(
+            cpu=self.cpu, features=self.features, opt=2, reloc="pic", codemodel="small", jit=True
         )
 
 

@@ -43,7 +43,7 @@ class Outline:
     state_names: list[str]  # coordinate values, then their speeds, then all other states
     default_state: Array
     controls: list[Control]
-    contact_bodies: list[str]  # the names of the moving bodies that carry contact geometry
+    contact_bodies: dict[str, Array]  # bodies with contact geometry, and their default positions
     weight: float  # N
 
     @property

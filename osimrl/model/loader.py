@@ -67,14 +67,19 @@ class LoadedModel:
         carriers = [
             shape.getFrame().findBaseFrame() for shape in self.components(opensim.ContactGeometry)
         ]
-        moving = [body.getName() for body in carriers if body.getAbsolutePathString() != GROUND]
+        self.model.realizePosition(self.state)
+        contact_bodies = {
+            body.getName(): to_array(body.getPositionInGround(self.state))
+            for body in carriers
+            if body.getAbsolutePathString() != GROUND
+        }
         gravity = float(np.linalg.norm(to_array(self.model.getGravity())))
         return Outline(
             coordinates=free,
             state_names=names,
             default_state=np.array([self.model.getStateVariableValue(self.state, n) for n in names]),
             controls=[_describe_control(each) for each in self.components(opensim.ScalarActuator)],
-            contact_bodies=list(dict.fromkeys(moving)),
+            contact_bodies=contact_bodies,
             weight=self.model.getTotalMass(self.state) * gravity,
         )
 

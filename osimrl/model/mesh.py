@@ -47,5 +47,5 @@ class Mesh:
     def save(self, path: Path) -> None:
         """Write a Wavefront .obj file."""
         with path.open("w", encoding="ascii", newline="\n") as file:
-            np.savetxt(file, self.vertices, fmt="v %.12g %.12g %.12g")
+            np.savetxt(file, self.vertices, fmt="v %s %s %s")
             np.savetxt(file, self.faces + 1, fmt="f %d %d %d")

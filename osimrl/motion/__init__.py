@@ -1,0 +1,1 @@
+"""Motion files, and the gait cycles that walkers imitate."""

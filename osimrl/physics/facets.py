@@ -27,10 +27,17 @@ class Facets:
     fences: Array  # (facets, EDGES, 4): upright planes through the edges, facing out of the facet
     extents: Array  # (facets, EDGES, 2): where each edge starts and ends, measured along itself
     plane_ids: NDArray[np.int64]  # equal for facets in one plane
+    folds: Array  # (facets, EDGES, 3): the next facet's plane id, and cosine and sine of its rise
 
     def rows(self) -> Array:
         parts = self.planes, self.fences, self.extents
         return np.hstack([part.reshape(len(self.planes), -1) for part in parts])
+
+    def edge_rows(self) -> Array:
+        """One row per edge of each facet: the plane, the fence, the extent and the fold."""
+        planes = np.repeat(self.planes[:, None], EDGES, axis=1)
+        rows = np.concatenate([planes, self.fences, self.extents, self.folds], axis=2)
+        return rows.reshape(-1, rows.shape[2])
 
 
 @dataclass(frozen=True)
@@ -49,30 +56,36 @@ def find_facets(mesh: Mesh) -> Facets:
     normals = mesh.area_vectors[solid] / mesh.areas[solid, None]
     planes = np.column_stack([normals, -np.sum(normals * mesh.centroids[solid], axis=1)])
     plane_ids = np.unique(planes.round(_PLANE_DECIMALS) + 0.0, axis=0, return_inverse=True)[1]
-    kept, rings = _pair_triangles(mesh.vertices, mesh.faces[solid].tolist(), normals, plane_ids)
+    faces = mesh.faces[solid].tolist()
+    owners = {(face[k - 1], face[k]): index for index, face in enumerate(faces) for k in range(3)}
+    kept, rings = _pair_triangles(mesh.vertices, faces, owners, normals, plane_ids)
 
-    corners = mesh.vertices[rings]
-    starts, ends = corners.copy(), np.roll(corners, -1, axis=1)
-    triangular = np.all(starts[:, -1] == ends[:, -1], axis=1)
-    starts[triangular, -1], ends[triangular, -1] = starts[triangular, 0], ends[triangular, 0]
+    edges = np.array([[(ring[k % len(ring) - 1], ring[k % len(ring)]) for k in range(EDGES)] for ring in rings])
+    starts, ends = mesh.vertices[edges[..., 0]], mesh.vertices[edges[..., 1]]
     along = (ends - starts) / np.linalg.norm(ends - starts, axis=2, keepdims=True)
     outward = np.cross(along, normals[kept, None])
     fences = np.concatenate([outward, -np.sum(outward * starts, axis=2, keepdims=True)], axis=2)
     extents = np.stack([np.sum(along * starts, axis=2), np.sum(along * ends, axis=2)], axis=2)
-    return Facets(corners, planes[kept], fences, extents, plane_ids[kept])
+    across = np.array([[owners.get((end, start), -1) for start, end in row] for row in edges.tolist()])
+    cosines, sines = (np.sum(normals[across] * each, axis=2) for each in (normals[kept, None], -outward))
+    folds = np.stack([np.where(across < 0, -1, plane_ids[across]), cosines, sines], axis=2)
+    return Facets(starts, planes[kept], fences, extents, plane_ids[kept], folds)
 
 
 def _pair_triangles(
-    vertices: Array, faces: list[list[int]], normals: Array, plane_ids: NDArray[np.int64]
+    vertices: Array,
+    faces: list[list[int]],
+    owners: dict[tuple[int, int], int],
+    normals: Array,
+    plane_ids: NDArray[np.int64],
 ) -> tuple[list[int], list[list[int]]]:
-    """The first face of each facet, and the facet's four corners."""
-    owners = {(face[k - 1], face[k]): index for index, face in enumerate(faces) for k in range(3)}
+    """The first face of each facet, and the facet's three or four corners."""
     kept, rings, used = [], [], set()
     for index, face in enumerate(faces):
         if index in used:
             continue
         used.add(index)
-        ring = [*face, face[0]]
+        ring = face
         for k in range(3):
             other = owners.get((face[k], face[k - 1]), index)
             if other in used or plane_ids[other] != plane_ids[index]:

@@ -1,13 +1,14 @@
 """OpenSim's ElasticFoundationForce: one spring, with its own friction, per triangle of a mesh."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from osimrl.compiler.elementary import maximum, sqrt, where
 from osimrl.compiler.flow import Table, loop, when
-from osimrl.compiler.trace import Scalar, Value
+from osimrl.compiler.trace import Mask, Scalar, Value
 from osimrl.model.description import FoundationPair, Material
 from osimrl.model.mesh import Mesh
 from osimrl.physics.facets import find_facets
@@ -29,8 +30,8 @@ from osimrl.physics.surfaces import (
     Exit,
     MeshSurface,
     Survey,
-    height,
-    nearest_exit,
+    nearest_way_out,
+    plane_exit,
     survey_half_space,
 )
 
@@ -77,43 +78,49 @@ class Foundation:
         centre = in_surface.translation
         mesh = self._surface
         survey = mesh.survey(centre) if mesh else survey_half_space(centre, self.radius)
-        normal = in_surface.rotation.T @ survey.plane[:3]
-
-        def on_plane() -> list[Scalar]:
-            plane = vector(*normal, where(survey.flat, height(survey.plane, centre), self.radius))
-            return self._probe_springs(lambda point: Exit(-height(plane, point), normal), motion)
-
-        totals = when(survey.flat, on_plane, _NO_LOAD)
+        fold = survey.fold.inward(in_surface)
+        totals = self._probe_springs(survey.flat, partial(plane_exit, fold.plane), motion, _NO_LOAD)
         if mesh:
-            totals = when(survey.uneven, lambda: self._near_edge(mesh, survey, in_surface, motion), totals)
+            totals = self._probe_springs(survey.folded, fold.exit, motion, totals)
+            near_corner = partial(self._near_corner, mesh, survey, in_surface, motion)
+            totals = when(survey.uneven, near_corner, totals)
             totals = self._surface_springs(mesh, survey, in_surface, motion, totals)
         wrench = mount.wrench_outward(vector(*totals[:6]))
-        return ContactLoad(wrench, _damping(totals[6:], normal, survey, mount), to_other)
+        return ContactLoad(wrench, _damping(totals[6:], fold.plane[:3], survey, mount), to_other)
 
-    def _near_edge(
+    def _near_corner(
         self, mesh: MeshSurface, survey: Survey, in_surface: Pose, motion: Vector
     ) -> list[Scalar]:
         around = mesh.surroundings(in_surface.translation, survey)
 
         def find_exit(point: Vector) -> Exit:
-            depth, direction = around.exit(in_surface.point_outward(point))
-            return Exit(depth, in_surface.rotation.T @ direction)
+            found = around.exit(in_surface.point_outward(point))
 
-        return when(around.touches, lambda: self._probe_springs(find_exit, motion), _NO_LOAD)
+            def way_out() -> list[Scalar]:
+                depth, *direction = found.way_out()
+                return [depth, *(in_surface.rotation.T @ vector(*direction))]
 
-    def _probe_springs(self, find_exit: Callable[[Vector], Exit], motion: Vector) -> list[Scalar]:
+            return Exit(found.maybe_buried, way_out)
+
+        return self._probe_springs(around.touches, find_exit, motion, _NO_LOAD)
+
+    def _probe_springs(
+        self, touches: Mask, find_exit: Callable[[Vector], Exit], motion: Vector, otherwise: list[Scalar]
+    ) -> list[Scalar]:
         def add(counter: Value, totals: list[Scalar]) -> list[Scalar]:
             *location, area = self._springs[counter]
-            depth, direction = find_exit(vector(*location))
+            found = find_exit(vector(*location))
 
             def pressed() -> list[Scalar]:
-                point = vector(*location) + scaled(direction, depth)
-                volume = area * self._area_share * depth
-                return _add_spring(totals, self.pair.probe.material, point, direction, volume, motion)
+                depth, *direction = found.way_out()
+                point = vector(*location) + scaled(vector(*direction), depth)
+                volume = area * self._area_share * maximum(depth, 0.0)
+                material = self.pair.probe.material
+                return _add_spring(totals, material, point, vector(*direction), volume, motion)
 
-            return when(depth > 0.0, pressed, totals)
+            return when(touches & found.maybe_buried, pressed, totals)
 
-        return loop(self._springs.rows, add, _NO_LOAD)
+        return when(touches, lambda: loop(self._springs.rows, add, _NO_LOAD), otherwise)
 
     def _surface_springs(
         self, mesh: MeshSurface, survey: Survey, in_surface: Pose, motion: Vector, start: list[Scalar]
@@ -126,11 +133,11 @@ class Foundation:
 
             def pressed() -> list[Scalar]:
                 facets = self._own_facets
-                depth, direction = nearest_exit(spring, facets.rows, facets.__getitem__)
-                point = spring + scaled(direction, depth)
+                depth, *direction = nearest_way_out(spring, facets.rows, facets.__getitem__)
+                point = spring + scaled(vector(*direction), depth)
                 volume = area * self._area_share * maximum(depth, 0.0)
                 material = self.pair.surface.material
-                return _add_spring(totals, material, point, -direction, volume, motion)
+                return _add_spring(totals, material, point, -vector(*direction), volume, motion)
 
             return when(dot(spring, spring) < self.radius**2, pressed, totals)
 

@@ -11,7 +11,7 @@ from osimrl.compiler.flow import Stash, Table, loop, when
 from osimrl.compiler.trace import Mask, Scalar, Value
 from osimrl.model.mesh import Mesh
 from osimrl.physics.facets import EDGES, build_grid, find_facets
-from osimrl.physics.spatial import Vector, cross, dot, scaled, vector
+from osimrl.physics.spatial import Pose, Vector, cross, dot, scaled, vector, zeros
 
 _FAR = 1e6  # m
 _TINY = 1e-30
@@ -22,8 +22,10 @@ _ON_FACET = 1e-5  # m beyond an edge, so that rounding opens no crack between co
 
 
 class Exit(NamedTuple):
-    depth: Scalar  # m to the nearest point of the surface; negative outside the solid
-    direction: Vector  # from a buried point to that nearest point
+    """A cheap test, and the costlier rest of the answer for points that pass it."""
+
+    maybe_buried: Mask
+    way_out: Callable[[], list[Scalar]]  # the depth in m, and the direction to the nearest point
 
 
 class Facet:
@@ -57,8 +59,17 @@ def height(plane: Vector, point: Vector) -> Scalar:
     return dot(plane[:3], point, plane[3])
 
 
-def nearest_exit(point: Vector, count: Scalar, facets: Callable[[Value], list[Scalar]]) -> Exit:
-    """The way out through the nearest of `count` facets. Inside means behind that facet."""
+def plane_inward(pose: Pose, plane: Vector) -> Vector:
+    return vector(*(pose.rotation.T @ plane[:3]), height(plane, pose.translation))
+
+
+def plane_exit(plane: Vector, point: Vector) -> Exit:
+    above = height(plane, point)
+    return Exit(above < 0.0, lambda: [-above, *plane[:3]])
+
+
+def nearest_way_out(point: Vector, count: Scalar, facets: Callable[[Value], list[Scalar]]) -> list[Scalar]:
+    """Through the nearest of `count` facets. The depth is negative in front of that facet."""
 
     def compare(counter: Value, best: list[Scalar]) -> list[Scalar]:
         facet = Facet(facets(counter))
@@ -69,16 +80,49 @@ def nearest_exit(point: Vector, count: Scalar, facets: Callable[[Value], list[Sc
 
     _, above, *way = loop(count, compare, [_FAR, _FAR, _FAR, 0.0, 0.0])
     distance = sqrt(dot(vector(*way), vector(*way), _TINY))
-    return Exit(where(above < 0.0, distance, -distance), scaled(vector(*way), 1 / distance))
+    return [where(above < 0.0, distance, -distance), *scaled(vector(*way), 1 / distance)]
+
+
+@dataclass
+class Fold:
+    """Two planes that meet at an edge, as at a stair's nosing or at the foot of its riser."""
+
+    plane: Vector
+    fence: Vector  # stands on `plane` along the edge, and faces the second plane's side
+    cosine: Scalar  # of the angle by which the second plane rises over the first
+    sine: Scalar
+
+    def inward(self, pose: Pose) -> "Fold":
+        return Fold(plane_inward(pose, self.plane), plane_inward(pose, self.fence), self.cosine, self.sine)
+
+    def exit(self, point: Vector) -> Exit:
+        """In the cross-section, each plane is a ray that starts at the edge."""
+        above, beyond = height(self.plane, point), height(self.fence, point)
+        above_second = above * self.cosine - beyond * self.sine
+        behind, behind_second, hollow = above < 0.0, above_second < 0.0, self.sine > 0.0
+        buried = (behind & behind_second) | (hollow & (behind | behind_second))
+
+        def way_out() -> list[Scalar]:
+            along_second = maximum(beyond * self.cosine + above * self.sine, 0.0)
+            first = vector(-maximum(beyond, 0.0), -above)
+            second = vector(along_second * self.cosine - beyond, along_second * self.sine - above)
+            nearer = dot(first, first) < dot(second, second)
+            way = vector(*(where(nearer, *pair) for pair in zip(first, second, strict=True)))
+            depth = sqrt(dot(way, way, _TINY))
+            across, up = scaled(way, 1 / depth)
+            return [depth, *(scaled(self.fence[:3], across) + scaled(self.plane[:3], up))]
+
+        return Exit(buried, way_out)
 
 
 @dataclass
 class Survey:
-    """What a ball meets on a surface. Nearly always that is nothing, or a single plane."""
+    """What a ball meets on a surface. At most one of the three cases holds."""
 
-    flat: Mask  # the ball cuts `plane`, and nothing else is near enough to matter
-    plane: Vector
-    uneven: Mask = False  # the ball may cut the surface near an edge or a corner
+    fold: Fold
+    flat: Mask  # it cuts the fold's first plane, and nothing else is near enough to matter
+    folded: Mask = False  # only the fold's two planes matter
+    uneven: Mask = False  # more planes do, as at a corner
     first_facet: Scalar = 0.0
     facet_count: Scalar = 0.0
     first_spring: Scalar = 0.0
@@ -87,7 +131,7 @@ class Survey:
 
 def survey_half_space(centre: Vector, radius: float) -> Survey:
     plane = vector(-1.0, 0.0, 0.0, 0.0)
-    return Survey(flat=height(plane, centre) < radius, plane=plane)
+    return Survey(Fold(plane, zeros(4), 1.0, 0.0), flat=height(plane, centre) < radius)
 
 
 class MeshSurface:
@@ -98,6 +142,8 @@ class MeshSurface:
         self.radius, self._grid = radius, build_grid(mesh, facets, radius)
         entries = np.append(self._grid.facet_entries, 0)
         self._cells, self._facets = Table(self._grid.cells), Table(facets.rows())
+        self._edges = Table(facets.edge_rows())
+        self._capacity = max(1, int(self._grid.cells[:, 1].max()))
         self._entries = Table(np.column_stack([entries, facets.plane_ids[entries]]))
         springs = np.column_stack([mesh.centroids, mesh.areas])
         self.springs = Table(springs[np.append(self._grid.spring_entries, 0)])
@@ -110,35 +156,49 @@ class MeshSurface:
             cell = cell * size + clip(place, 0.0, size - 1.0)
         first, count, first_spring, spring_count = self._cells[cell]
 
-        def rank(counter: Value, best: list[Scalar]) -> list[Scalar]:
-            """Keep the nearest facet, and the distance to the nearest in any other plane."""
-            rival, nearest, nearest_id = best[:3]
+        def measure(counter: Value) -> list[Scalar]:
             row, plane_id = self._entries[first + counter]
-            facet = Facet(self._facets[row])
-            distance, beyond = _least_distance_squared(facet, centre)
-            other_plane = abs(plane_id - nearest_id) > 0.5
-            rival = where(other_plane, minimum(rival, maximum(distance, nearest)), rival)
-            found = zip([distance, plane_id, beyond, *facet.plane], best[1:], strict=True)
-            return [rival, *(where(distance < nearest, new, old) for new, old in found)]
+            distance, edge = _least_distance_squared(Facet(self._facets[row]), centre)
+            return [distance, plane_id, row * EDGES + edge]
 
-        rival, nearest, _, beyond, *plane = loop(count, rank, [_FAR, _FAR, -1.0, *[0.0] * 5])
-        touches, over = nearest < self.radius**2, beyond < _ON_FACET
+        near = Stash(count, self._capacity, measure)
+
+        def keep_nearest(counter: Value, best: list[Scalar]) -> list[Scalar]:
+            found = near[counter]
+            return [where(found[0] < best[0], *pair) for pair in zip(found, best, strict=True)]
+
+        nearest, plane_id, edge = loop(count, keep_nearest, [_FAR, -1.0, 0.0])
+        *geometry, start, end, second_id, cosine, sine = self._edges[edge]
+        fold = Fold(vector(*geometry[:4]), vector(*geometry[4:]), cosine, sine)
+
+        def keep_rivals(counter: Value, best: list[Scalar]) -> list[Scalar]:
+            """The nearest facet outside the fold's first plane, and outside both of its planes."""
+            distance, other_id, _ = near[counter]
+            off_first = where(abs(other_id - plane_id) > 0.5, distance, _FAR)
+            off_both = where(abs(other_id - second_id) > 0.5, off_first, _FAR)
+            return [minimum(best[0], off_first), minimum(best[1], off_both)]
+
+        off_first, off_both = loop(count, keep_rivals, [_FAR, _FAR])
         # No point of the ball is deeper than the radius plus the depth of its centre.
-        reach = 2 * self.radius - where(over, height(vector(*plane), centre), 0.0)
-        flat = touches & over & (rival > reach * reach)
-        uneven = touches & negate(flat)
-        return Survey(flat, vector(*plane), uneven, first, count, first_spring, spring_count)
+        reach = 2 * self.radius + where(height(fold.plane, centre) < 0.0, 1.0, -1.0) * sqrt(nearest)
+        position = dot(cross(fold.plane[:3], fold.fence[:3]), centre)
+        flat = (off_first > reach * reach) & (height(fold.fence, centre) < _ON_FACET)
+        folded = (off_both > reach * reach) & (position > start) & (position < end)
+        touches = nearest < self.radius**2
+        cases = flat, folded & negate(flat), negate(flat | folded)
+        flat, folded, uneven = (touches & case for case in cases)
+        return Survey(fold, flat, folded, uneven, first, count, first_spring, spring_count)
 
     def surroundings(self, centre: Vector, survey: Survey) -> "Surroundings":
         def fetch(counter: Value) -> list[Scalar]:
             return self._facets[self._entries[survey.first_facet + counter][0]]
 
         count = where(survey.uneven, survey.facet_count, 0.0)
-        return Surroundings(centre, self.radius, count, int(self._grid.cells[:, 1].max()), fetch)
+        return Surroundings(centre, self.radius, count, self._capacity, fetch)
 
 
 class Surroundings:
-    """The facets about a ball that lies near an edge, for exact queries at points within it."""
+    """The facets about a ball that lies near a corner, for exact queries at points within it."""
 
     def __init__(
         self,
@@ -157,7 +217,7 @@ class Surroundings:
             return [*entries, where(gate, facet.plane[3], _FAR)]
 
         self._count, self._rows = count, Stash(count, capacity, row)
-        centre_depth = nearest_exit(centre, count, self._rows.__getitem__).depth
+        centre_depth = nearest_way_out(centre, count, self._rows.__getitem__)[0]
         self._centre_buried, self.touches = centre_depth > 0.0, centre_depth > -radius
 
     def exit(self, point: Vector) -> Exit:
@@ -165,20 +225,16 @@ class Surroundings:
             row = self._rows[counter]
             return [minimum(best[0], height(vector(*row[:3], row[-1]), point))]
 
-        def search() -> list[Scalar]:
-            depth, direction = nearest_exit(point, self._count, self._rows.__getitem__)
-            return [depth, *direction]
-
         behind = loop(self._count, lowest, [_FAR])[0] < 0.0
         suspect = self.touches & (behind | self._centre_buried)
-        depth, *direction = when(suspect, search, [0.0] * 4)
-        return Exit(depth, vector(*direction))
+        return Exit(suspect, lambda: nearest_way_out(point, self._count, self._rows.__getitem__))
 
 
 def _least_distance_squared(facet: Facet, point: Vector) -> tuple[Scalar, Scalar]:
-    """A cheap lower bound that is exact except off corners, and the distance beyond the edges."""
-    beyond: Scalar = 0.0
-    for distance in facet.beyond_edges(point):
-        beyond = maximum(distance, beyond)
-    above = height(facet.plane, point)
-    return above * above + beyond * beyond, beyond
+    """A cheap lower bound that is exact except off corners, and the number of the nearest edge."""
+    beyond, *others = facet.beyond_edges(point)
+    edge: Scalar = 0.0
+    for number, distance in enumerate(others, 1):
+        edge, beyond = where(distance > beyond, float(number), edge), maximum(beyond, distance)
+    above, beyond = height(facet.plane, point), maximum(beyond, 0.0)
+    return above * above + beyond * beyond, edge

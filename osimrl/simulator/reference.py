@@ -109,7 +109,7 @@ class OpenSimBackend:
             shapes = [contact_geometry(self._model, name) for name in names]
         else:
             return {}
-        bodies = self.loaded.outline.contact_bodies
+        bodies = list(self.loaded.outline.contact_bodies)
         carriers = [shape.getFrame().findBaseFrame().getName() for shape in shapes]
         return {bodies.index(name): block for block, name in enumerate(carriers) if name in bodies}
 

@@ -1,0 +1,88 @@
+"""Gymnasium environments: one simulation, or a native batch."""
+
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from osimrl.adapters.joint import JointAgent, info_row
+from osimrl.errors import InputError
+from osimrl.files import PathLike
+from osimrl.tasks.config import load_environment
+from osimrl.tasks.gait import GaitTask
+
+Batch = NDArray[Any]
+Info = dict[str, Any]
+
+
+class SingleEnv(gymnasium.Env[Batch, Batch]):
+    """The environment with all its agents as one. `GaitTask` describes the episodes."""
+
+    def __init__(
+        self, env: PathLike, backend: str = "compiled", model: PathLike | None = None, render_mode: None = None
+    ) -> None:
+        refuse_rendering(render_mode)
+        self.task = GaitTask(load_environment(env, model), 1, backend)
+        self._agent = agent = JointAgent(self.task)
+        self.observation_space, self.action_space = agent.observation_space, agent.action_space
+        self.observation_names, self.action_names = agent.observation_names, agent.action_names
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Batch, Info]:
+        super().reset(seed=seed)
+        self.task.random = self.np_random
+        self.task.reset()
+        return self._agent.observe()[0], {}
+
+    def step(self, action: Batch) -> tuple[Batch, float, bool, bool, Info]:
+        reward, terminated, truncated, info = self._agent.step(np.asarray(action)[None])
+        return self._agent.observe()[0], reward.item(), terminated.item(), truncated.item(), info_row(info, 0)
+
+
+class BatchEnv(VectorEnv[Batch, Batch, Batch]):
+    """Many simulations in one kernel. As Gymnasium prescribes, a reset takes the next step."""
+
+    metadata: ClassVar[Info] = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # type: ignore[misc]
+
+    def __init__(
+        self,
+        env: PathLike,
+        num_envs: int = 1,
+        backend: str = "compiled",
+        threads: int = 1,
+        model: PathLike | None = None,
+        render_mode: None = None,
+    ) -> None:
+        refuse_rendering(render_mode)
+        self.task = GaitTask(load_environment(env, model), num_envs, backend, threads)
+        self._agent = agent = JointAgent(self.task)
+        self.num_envs, self._ended = num_envs, np.zeros(num_envs, bool)
+        self.observation_names, self.action_names = agent.observation_names, agent.action_names
+        self.single_observation_space = agent.observation_space
+        self.single_action_space = agent.action_space
+        self.observation_space = batch_space(agent.observation_space, num_envs)
+        self.action_space = batch_space(agent.action_space, num_envs)
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Batch, Info]:
+        super().reset(seed=seed)
+        which = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
+        self.task.random = self.np_random
+        self.task.reset(which)
+        self._ended &= ~which
+        return self._agent.observe(), {}
+
+    def step(self, actions: Batch) -> tuple[Batch, Batch, Batch, Batch, Info]:
+        reward, terminated, truncated, terms = self._agent.step(actions)
+        self.task.reset(self._ended)
+        live = ~self._ended
+        self._ended = (terminated | truncated) & live
+        info = {name: values * live for name, values in terms.items()}
+        info |= {f"_{name}": live for name in terms}
+        return self._agent.observe(), reward * live, terminated & live, truncated & live, info
+
+
+def refuse_rendering(render_mode: str | None) -> None:
+    if render_mode is not None:
+        raise InputError(f"render_mode must be None, not {render_mode!r}")

@@ -1,0 +1,80 @@
+"""The PettingZoo view: agents that act at once and share a reward."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, MultiDiscrete, Space
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+
+from osimrl.adapters.gym import refuse_rendering
+from osimrl.adapters.joint import info_row, observation_space
+from osimrl.errors import InputError
+from osimrl.files import PathLike
+from osimrl.tasks.agents import Interface
+from osimrl.tasks.config import load_environment
+from osimrl.tasks.gait import GaitTask
+
+ByAgent = dict[str, Any]
+
+
+class MultiAgentEnv(ParallelEnv):
+    """One simulation. `GaitTask` describes the episodes, and the agents file the agents."""
+
+    def __init__(self, task: GaitTask) -> None:
+        self.task, self.render_mode = task, None
+        self.metadata = {"name": task.environment.path.stem, "render_modes": []}
+        self.possible_agents = list(task.agents)
+        self.agents: list[str] = []
+        interfaces = {name: agent.interface for name, agent in task.agents.items()}
+        self.observation_names = {name: each.observations for name, each in interfaces.items()}
+        self.action_names = {name: each.actuators for name, each in interfaces.items()}
+        self.observation_spaces = {
+            name: observation_space(len(each.observations)) for name, each in interfaces.items()
+        }
+        self.action_spaces = {name: _action_space(each) for name, each in interfaces.items()}
+        self.state_space = observation_space(len(task.signal_names))
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Space[Any]:
+        return self.action_spaces[agent]
+
+    def state(self) -> NDArray[np.float32]:
+        """Every signal, for centralised critics."""
+        return self.task.signals[:, 0].copy()
+
+    def reset(self, seed: int | None = None, options: ByAgent | None = None) -> tuple[ByAgent, ByAgent]:
+        self.task.reset(seed=seed)
+        self.agents = list(self.possible_agents)
+        return self._observe(), {name: {} for name in self.agents}
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ...]:
+        if not self.agents:
+            if actions:
+                raise InputError("no episode is running; call reset() first")
+            return {}, {}, {}, {}, {}
+        outcome = self.task.step({name: np.asarray(action)[None] for name, action in actions.items()})
+        shared = [dict.fromkeys(self.agents, values.item()) for values in outcome[:3]]
+        infos = {name: info_row(outcome.info, 0) for name in self.agents}
+        if outcome.terminated[0] or outcome.truncated[0]:
+            self.agents = []
+        return self._observe(), *shared, infos
+
+    def _observe(self) -> ByAgent:
+        return {name: batch[0] for name, batch in self.task.observe().items()}
+
+
+def parallel_env(
+    env: PathLike, backend: str = "compiled", model: PathLike | None = None, render_mode: None = None
+) -> MultiAgentEnv:
+    """A PettingZoo `ParallelEnv`, from a bundled environment's name or a TOML file."""
+    refuse_rendering(render_mode)
+    return MultiAgentEnv(GaitTask(load_environment(env, model), 1, backend))
+
+
+def _action_space(interface: Interface) -> Space[Any]:
+    if interface.levels:
+        return MultiDiscrete([interface.levels.count] * len(interface.actuators))
+    return Box(np.array(interface.low, np.float32), np.array(interface.high, np.float32))

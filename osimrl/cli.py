@@ -1,0 +1,135 @@
+"""The osimrl command. Each subcommand imports what it needs, so that --help is quick."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import osimrl
+from osimrl.console import describe_comparison, progress_bars, run_politely
+
+app = typer.Typer(
+    help=osimrl.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+
+_ENV = "A bundled environment, such as amputee-stairs, or a TOML file."
+_POLICY = "A shipped policy, such as amputee-level, or a run folder."
+
+Env = Annotated[str, Argument(help=_ENV)]
+Policy = Annotated[str, Argument(help=_POLICY)]
+Out = Annotated[Path, Option(help="A new or empty folder.")]
+Model = Annotated[Path | None, Option(help="An .osim file in place of the environment's model.")]
+Samples = Annotated[int | None, Option(help="Control steps to train on.", show_default="12000000")]
+Seed = Annotated[int | None, Option(help="The same seed gives the same curve.", show_default="0")]
+Resume = Annotated[bool, Option("--resume", help="Go on from the last checkpoint in --out.")]
+WarmStart = Annotated[str, Option(help="shrink, or copy for the weights as they are.")]
+Backend = Annotated[str, Option(help="compiled, or opensim for OpenSim's own integrator.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+@app.command()
+def train(
+    env: Env,
+    out: Out,
+    model: Model = None,
+    init: Annotated[str | None, Option(help=f"Start from this. {_POLICY}")] = None,
+    warm_start: WarmStart = "shrink",
+    samples: Samples = None,
+    seed: Seed = None,
+    resume: Resume = False,
+    backend: Backend = "compiled",
+) -> None:
+    """Train a policy with IPPO, on one core."""
+    with progress_bars() as bars:
+        osimrl.train(
+            env,
+            out,
+            model=model,
+            init=init,
+            warm_start=warm_start,
+            samples=samples,
+            seed=seed,
+            resume=resume,
+            backend=backend,
+            on_progress=partial(bars.show_training, "training"),
+        )
+    print(f"Wrote {out}")
+
+
+@app.command()
+def evaluate(
+    policy: Policy,
+    env: Annotated[str | None, Option(help=_ENV, show_default="the policy's own")] = None,
+    model: Model = None,
+    backend: Backend = "compiled",
+    episodes: Annotated[int | None, Option(show_default="256, or 10 in OpenSim")] = None,
+    seed: Annotated[int, Option(help="Picks the episodes' starts.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Run a policy without exploration noise, and report how it does."""
+    with progress_bars() as bars:
+        show = partial(bars.show, "episodes")
+        scores = osimrl.evaluate(policy, env, backend=backend, episodes=episodes, seed=seed, model=model, on_progress=show)
+    if as_json:
+        print(json.dumps(scores))
+        return
+    completed = round(scores["success_rate"] * scores["episodes"])
+    print(f"Success rate:  {scores['success_rate']:.1%} ({completed} of {scores['episodes']})")
+    print(f"Joint RMS:     {scores['joint_rms_deg']:.1f} deg")
+    print(f"Mean return:   {scores['return']:.1f}")
+    print(f"Mean duration: {scores['duration_s']:.1f} s")
+    print(f"Diverged:      {scores['diverged']}")
+
+
+@app.command()
+def transfer(
+    source: Policy,
+    target: Env,
+    out: Out,
+    model: Model = None,
+    warm_start: WarmStart = "shrink",
+    samples: Samples = None,
+    seed: Seed = None,
+    resume: Resume = False,
+) -> None:
+    """Fine-tune SOURCE on TARGET beside a run from scratch, and compare the two."""
+    with progress_bars() as bars:
+        result = osimrl.transfer(
+            source,
+            target,
+            out,
+            model=model,
+            warm_start=warm_start,
+            samples=samples,
+            seed=seed,
+            resume=resume,
+            on_progress=bars.show_training,
+        )
+    print(describe_comparison(result))
+    print(f"Wrote {out}")
+
+
+@app.command()
+def area_ratio(transfer: Path, scratch: Path, as_json: Json = False) -> None:
+    """Compare two learning curves: CSV files with the columns samples and return."""
+    from osimrl.learning.curves import compare, read_curve
+
+    curves = read_curve(transfer), read_curve(scratch)
+    try:
+        result = compare(*curves)
+    except osimrl.InputError as error:
+        raise osimrl.InputError(f"{transfer} and {scratch}: {error}") from None
+    print(json.dumps(result) if as_json else describe_comparison(result))
+
+
+@app.command()
+def export(env: Env, out: Out, model: Model = None) -> None:
+    """Write the environment's model and meshes, as plain OpenSim loads them."""
+    print(f"Wrote {osimrl.export(env, out, model)}")
+
+
+def main() -> None:
+    run_politely(app)

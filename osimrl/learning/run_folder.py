@@ -1,0 +1,73 @@
+"""The files of a training run. docs/training.md describes the format."""
+
+import csv
+import io
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from osimrl.errors import InputError, suggestion
+from osimrl.files import PathLike, bundled, write_atomically
+from osimrl.settings import Count, Settings, read_settings
+from osimrl.tasks.config import Environment, load_environment
+from osimrl.tasks.export import ENVIRONMENT_FILE
+
+SETTINGS, CURVE, ENVIRONMENT = "settings.json", "curve.csv", "environment"
+POLICY, CHECKPOINT, LOCK = "policy.safetensors", "checkpoint.safetensors", ".lock"
+
+_LIBRARIES = ("osimrl", "opensim", "llvmlite", "numpy", "torch")
+
+
+class RunSettings(Settings):
+    version: Literal[1] = 1
+    env: str  # as it was given; the folder holds its own copy
+    seed: int
+    samples: Count
+    init: str | None
+    warm_start: str | None
+    model_hash: str
+    versions: dict[str, str]
+
+    def save(self, run: Path) -> None:
+        write_atomically(run / SETTINGS, (self.model_dump_json(indent=2) + "\n").encode())
+
+
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
+
+
+def shipped_policies() -> list[str]:
+    return sorted(path.parent.name for path in bundled("policies").glob(f"*/{POLICY}"))
+
+
+def find_run(policy: PathLike) -> Path:
+    """The folder of a shipped policy, or of a run. A Path is never taken for a name."""
+    if policy in shipped_policies():
+        return bundled("policies") / policy
+    path = Path(policy)
+    if (path / POLICY).is_file():
+        return path
+    if (path / "transfer" / POLICY).is_file():
+        raise InputError(f"{path} holds two runs. Name {path / 'transfer'} or {path / 'scratch'}.")
+    if path.exists():
+        raise InputError(f"{path} is not a run folder: it has no {POLICY}")
+    raise InputError(f"'{policy}' is no run folder or shipped policy. {suggestion(str(policy), shipped_policies())}")
+
+
+def run_environment(run: Path) -> Environment:
+    """The run's own copy. A shipped policy has none, and is named after its environment."""
+    if run.parent == bundled("policies"):
+        return load_environment(run.name)
+    return load_environment(run / ENVIRONMENT / ENVIRONMENT_FILE)
+
+
+def read_run_settings(run: Path) -> RunSettings:
+    return read_settings(run / SETTINGS, RunSettings)
+
+
+def write_curve(run: Path, rows: list[dict[str, float]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_atomically(run / CURVE, text.getvalue().encode())

@@ -1,0 +1,55 @@
+"""Reads settings files strictly: an unknown key or a bad value is an error that says where."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from osimrl.errors import InputError, suggestion
+from osimrl.files import read_text
+
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+Kind = TypeVar("Kind", bound=Settings)
+
+
+def read_settings(path: Path, kind: type[Kind]) -> Kind:
+    """From a .json file, or else from TOML."""
+    text = read_text(path)
+    try:
+        content = json.loads(text) if path.suffix == ".json" else tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        problems = [_explain(problem, kind) for problem in error.errors()]
+        raise InputError(f"{path}: {' '.join(problems)}") from None
+
+
+def _explain(problem: Any, kind: type[Settings]) -> str:
+    place = ".".join(map(str, problem["loc"])) or "the content"
+    if problem["type"] == "extra_forbidden":
+        return f"Unknown key '{place}'. {suggestion(str(problem['loc'][-1]), _keys(kind))}"
+    if problem["type"] == "missing":
+        return f"The key '{place}' is missing."
+    if place == "version":
+        return f"Its format version is {problem['input']!r}. A newer osimrl may read it."
+    return f"'{place}' is {problem['input']!r}: {problem['msg']}."
+
+
+def _keys(annotation: Any) -> list[str]:
+    if isinstance(annotation, type) and issubclass(annotation, Settings):
+        fields = annotation.model_fields
+        return [*fields, *(key for field in fields.values() for key in _keys(field.annotation))]
+    return [key for argument in get_args(annotation) for key in _keys(argument)]

@@ -1,0 +1,101 @@
+"""Reads tables of numbers as people and their programs save them."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from osimrl.errors import InputError
+from osimrl.files import PathLike, read_text
+
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_MAX_TITLE_LINES = 1000
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells stay text until their column is asked for, so unused columns may hold anything."""
+
+    path: Path
+    title: list[str]  # the lines above the header
+    names: list[str]  # as written
+    rows: list[list[str]]
+    lines: list[int]  # the line number of each row
+
+    def column(self, name: str) -> NDArray[np.float64]:
+        """By name, in any letter case."""
+        places = [place for place, each in enumerate(self.names) if each.lower() == name.lower()]
+        if len(places) != 1:
+            raise InputError(f"{self.path}: {len(places)} columns are named '{name}'; one must be")
+        cells = [row[places[0]] for row in self.rows]
+        decimal_comma = any("," in c and not _MAYBE_THOUSANDS.fullmatch(c) for c in cells)
+        values = []
+        for line, cell in zip(self.lines, cells, strict=True):
+            place = f"{self.path}, line {line}, column '{name}'"
+            text = cell.replace("\N{MINUS SIGN}", "-")
+            if not _NUMBER.fullmatch(text) or not math.isfinite(float(text.replace(",", "."))):
+                raise InputError(f"{place}: " + (f"'{cell}' is not a number" if cell else "is empty"))
+            if ("," in cell and not decimal_comma) or ("." in cell and decimal_comma):
+                raise InputError(
+                    f"{place}: in '{cell}' the mark could be a decimal one or separate thousands. "
+                    "Write numbers with a decimal point and no other mark."
+                )
+            values.append(float(text.replace(",", ".")))
+        return np.array(values)
+
+    def increasing_column(self, name: str) -> NDArray[np.float64]:
+        values = self.column(name)
+        if len(stalls := np.flatnonzero(np.diff(values) <= 0)):
+            row = stalls[0] + 1
+            raise InputError(
+                f"{self.path}, line {self.lines[row]}: '{name}' must increase from row to row, "
+                f"but {values[row]:g} follows {values[row - 1]:g}"
+            )
+        return values
+
+
+def read_table(path: PathLike, required: Iterable[str]) -> Table:
+    """The header is the first line that names the required columns; it shows the separator."""
+    path, wanted = Path(path), list(required)
+    lines = read_text(path).split("\n")
+    start, separator = _find_header(path, lines, wanted)
+    names = _split(path, lines[start], separator)
+    rows, numbers = [], []
+    for number, line in enumerate(lines[start + 1 :], start + 2):
+        cells = _split(path, line, separator)
+        if not any(cells) or cells[0].startswith("#"):
+            continue
+        if any(cells[len(names) :]) or any(names[len(cells) :]):
+            raise InputError(f"{path}, line {number}: {len(cells)} cells under {len(names)} names")
+        rows.append(cells)
+        numbers.append(number)
+    if len(rows) < 2:
+        raise InputError(f"{path}: needs at least two rows under its header, and has {len(rows)}")
+    return Table(path, lines[:start], names, rows, numbers)
+
+
+def _find_header(path: Path, lines: list[str], wanted: list[str]) -> tuple[int, str]:
+    for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
+        for separator in _SEPARATORS:
+            names = [name.lower() for name in _split(path, line, separator)]
+            if set(wanted) <= set(names) and len(names) > 1:
+                following = next((later for later in lines[index + 1 :] if later.strip()), "0")
+                if re.search(r"\d", following):  # or else this is a title that uses the same words
+                    return index, separator
+    raise InputError(f"{path}: found no header row with the columns {', '.join(wanted)}")
+
+
+def _split(path: Path, line: str, separator: str) -> list[str]:
+    if separator == " ":
+        return line.split()
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    except csv.Error as error:
+        raise InputError(f"{path}: not a table. {error}") from None

@@ -1,0 +1,53 @@
+"""Writes an environment as a folder that stands alone and that plain OpenSim can open."""
+
+import hashlib
+import shutil
+import tempfile
+from pathlib import Path
+
+import tomli_w
+
+from osimrl.files import PathLike, new_folder
+from osimrl.model.loader import LoadedModel, components, open_model
+from osimrl.model.opensim_api import opensim
+from osimrl.tasks.config import Environment, load_environment
+
+ENVIRONMENT_FILE = "environment.toml"
+
+
+def export(env: PathLike | Environment, out: PathLike, model: PathLike | None = None) -> Path:
+    """Write `out`/model.osim with its terrain and meshes, and an environment file that uses it."""
+    environment = load_environment(env, model)
+    terrain = environment.settings.terrain.mesh()
+    LoadedModel(environment.model, terrain)  # any fault shows before anything is written
+    folder = new_folder(out)
+    with tempfile.TemporaryDirectory() as temporary:
+        # OpenSim cannot write to every path that Python can, so it writes here.
+        staging = Path(temporary)
+        scene, _ = open_model(environment.model, terrain, staging)
+        for shape in components(scene, opensim.ContactMesh):
+            shape.set_filename(Path(shape.getFilename()).name)
+        scene.printToXML(str(staging / "model.osim"))
+        for file in staging.iterdir():
+            shutil.copyfile(file, folder / file.name)
+
+    motions = [f"motion_{number}{path.suffix}" for number, path in enumerate(environment.motions, 1)]
+    for source, name in zip([environment.agents_path, *environment.motions], ["agents.toml", *motions], strict=True):
+        shutil.copyfile(source, folder / name)
+    files = {"model": "model.osim", "agents": "agents.toml", "motions": motions}
+    content = tomli_w.dumps(environment.settings.model_dump() | files)
+    (folder / ENVIRONMENT_FILE).write_text(content, encoding="utf-8")
+    return folder / "model.osim"
+
+
+def exported_hashes(environment: Environment) -> dict[str, str]:
+    """The hash of each file that `export` would write. Equal hashes mean equal environments."""
+    with tempfile.TemporaryDirectory() as folder:
+        export(environment, folder)
+        return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in Path(folder).iterdir()}
+
+
+def model_hash(folder: Path) -> str:
+    """SHA-256 of an exported model and its meshes."""
+    files = [folder / "model.osim", *sorted(folder.glob("*.obj"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from osimrl.files import bundled
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Tests compile afresh, and leave the user's cache alone."""
+    os.environ["OSIMRL_CACHE"] = str(tmp_path_factory.mktemp("kernels"))
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("other people's models and recordings are not in ../shared/data")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def amputee():
+    return bundled("models") / "gait1415+2.osim"
+
+
+@pytest.fixture
+def edited(tmp_path):
+    """Copies a text file into a folder of its own, with some text replaced."""
+
+    def edit(source, *replacements, name=None):
+        text = source.read_text(encoding="utf-8")
+        for old, new in replacements:
+            assert old in text, old
+            text = text.replace(old, new)
+        copy = tmp_path / (name or source.name)
+        copy.write_text(text, encoding="utf-8")
+        return copy
+
+    return edit

@@ -1,0 +1,136 @@
+"""Elastic-foundation contact against OpenSim, on planes, edges, corners and other meshes."""
+
+import numpy as np
+import pytest
+import tolerance
+import trimesh
+from oracle import Twin, assert_rows_close
+
+from osimrl import Simulator, terrain
+from osimrl.model.mesh import Mesh
+from osimrl.model.opensim_api import opensim
+from osimrl.motion.retarget import Landmarks, height_above
+
+RADIUS = 0.05
+
+
+def as_mesh(shape):
+    return Mesh(np.array(shape.vertices), np.array(shape.faces))
+
+
+def rough_block():
+    """Small triangles at all angles, so that the ground's own springs and its corners take part."""
+    block = trimesh.creation.box([0.5, 0.3, 0.5]).subdivide().subdivide().subdivide()
+    top = block.vertices[:, 1] > 0.149
+    block.vertices[top, 1] += np.random.default_rng(0).uniform(-0.02, 0.02, top.sum())
+    return as_mesh(block)
+
+
+def free_body(model, name):
+    transform = opensim.SpatialTransform()
+    for index, axis in enumerate(["rx", "ry", "rz", "tx", "ty", "tz"]):
+        transform.updTransformAxis(index).append_coordinates(f"{name}_{axis}")
+        transform.updTransformAxis(index).set_function(opensim.LinearFunction(1, 0))
+    body = opensim.Body(name, 1.0, opensim.Vec3(0), opensim.Inertia(0.01, 0.02, 0.02))
+    model.addBody(body)
+    model.addJoint(opensim.CustomJoint(f"{name}_joint", model.getGround(), body, transform))
+    return body
+
+
+def egg_on(surface, folder, surface_moves=False):
+    """A free egg-shaped mesh over a mesh, or over a half-space if `surface` is None."""
+    model = opensim.Model()
+    egg = trimesh.creation.icosphere(1, RADIUS).apply_scale([1, 0.8, 0.9]).apply_translation([0.004, 0, 0])
+    as_mesh(egg).save(folder / "egg.obj")
+    origin, turned = opensim.Vec3(0), opensim.Vec3(0.3, 0.2, 0.1)
+    model.addContactGeometry(opensim.ContactMesh(str(folder / "egg.obj"), origin, turned, free_body(model, "egg"), "shell"))
+    carrier = free_body(model, "block") if surface_moves else model.getGround()
+    if surface is None:
+        floor = opensim.ContactHalfSpace(origin, opensim.Vec3(0, 0, -np.pi / 2), carrier, "floor")
+    else:
+        surface.save(folder / "floor.obj")
+        floor = opensim.ContactMesh(str(folder / "floor.obj"), origin, origin, carrier, "floor")
+    model.addContactGeometry(floor)
+    force = opensim.ElasticFoundationForce()
+    force.addGeometry("floor")
+    force.addGeometry("shell")
+    force.setStiffness(2e7)
+    force.setDissipation(0.7)
+    force.setStaticFriction(0.9)
+    force.setDynamicFriction(0.6)
+    force.setViscousFriction(0.1)
+    force.setTransitionVelocity(0.8)
+    model.addForce(force)
+    model.finalizeConnections()
+    model.printToXML(str(folder / "egg.osim"))
+    return Twin(folder / "egg.osim")
+
+
+def near_surface(mesh, count):
+    """Points up to one radius outside a mesh."""
+    shape = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+    points, faces = trimesh.sample.sample_surface(shape, count, seed=0)
+    return points + shape.face_normals[faces] * np.linspace(0.35, 1, count)[:, None] * RADIUS
+
+
+def near_stairs(count):
+    points = np.random.default_rng(0).uniform([-0.1, 0, -0.5], [0.7, 0.6, 0.5], (40 * count, 3))
+    height = height_above(terrain.stairs_profile(0.17, 0.3, 3), points)
+    return points[(0.1 * RADIUS < height) & (height < RADIUS)][:count]
+
+
+BOX = as_mesh(trimesh.creation.box([0.3, 0.25, 0.2]))
+SURFACES = {
+    "half-space": lambda: (None, np.outer(np.linspace(-0.03, 0.05, 100), [1, 1, 1]), False),
+    "stairs": lambda: (terrain.stairs(count=3), near_stairs(400), False),
+    "box": lambda: (BOX, near_surface(BOX, 400), False),
+    "moving box": lambda: (BOX, near_surface(BOX, 100), True),
+    "rough": lambda: (rough_block(), near_surface(rough_block(), 400), False),
+}
+
+
+@pytest.mark.parametrize("surface", SURFACES)
+def test_a_mesh_on_a_surface(surface, tmp_path):
+    mesh, centres, moves = SURFACES[surface]()
+    twin = egg_on(mesh, tmp_path, moves)
+    states = twin.random_states(len(centres), seed=0, spread=0.6)
+    states[:, [twin.column(f"egg_t{axis}/value") for axis in "xyz"]] = centres
+    if moves:
+        states[:, [twin.column(f"block_r{axis}/value") for axis in "xyz"]] *= 0.03
+
+    forces, expected = twin.both_contact_forces(states)
+
+    assert abs(expected).any(axis=1).mean() > 0.4
+    assert_rows_close(forces, expected, tolerance.RELATIVE)
+    assert_rows_close(*twin.both_rates(states), tolerance.RELATIVE)
+
+
+@pytest.mark.parametrize("ground", ["level", "stairs"])
+def test_the_amputees_feet(ground, amputee):
+    profile = terrain.stairs_profile(0.17, 0.3, 24) if ground == "stairs" else [(-5, 0), (40, 0)]
+    twin = Twin(amputee, getattr(terrain, ground)())
+    states, random = twin.random_states(6000, seed=0, spread=0.15), np.random.default_rng(0)
+    states[:, 3] = random.uniform(0, 6, len(states))
+    states[:, 4] = np.interp(states[:, 3], *np.transpose(profile)) + random.uniform(0.9, 1.2, len(states))
+    landmarks = Landmarks(twin.mechanics)
+    sunk = (landmarks.radii - height_above(profile, landmarks(states[:, :14])[1])).max(axis=1)
+    states = states[(sunk > 0.004) & (sunk < 0.024)][:200]
+
+    forces, expected = twin.both_contact_forces(states)
+
+    assert len(states) == 200 and abs(expected).any(axis=1).mean() > 0.6
+    assert_rows_close(forces, expected, tolerance.RELATIVE)
+    assert_rows_close(*twin.both_rates(states), tolerance.RELATIVE)
+
+
+def test_a_foot_under_the_whole_weight_sinks_at_most_a_centimetre(amputee):
+    simulator, twin = Simulator(amputee), Twin(amputee)
+    states = np.tile(simulator.state, (80, 1))
+    states[:, twin.column("pelvis_ty/value")] = np.linspace(0.97, 0.93, len(states))
+    landmarks = Landmarks(twin.mechanics)
+    sunk = landmarks.radii - landmarks(states[:, :14].astype(float))[1][..., 1]
+    loads = simulator.forces(states).contacts[..., 1]
+
+    for spheres, bodies in (([0, 1, 2], [0, 1]), ([3, 4, 5], [2])):
+        carrying = np.argmax(loads[:, bodies].sum(axis=1) > simulator.outline.weight)
+        assert 0.005 < sunk[carrying, spheres].max() < 0.011

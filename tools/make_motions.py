@@ -1,0 +1,109 @@
+"""Derives the gait cycles in motions/ from recordings: python tools/make_motions.py DATA
+
+DATA is a folder with the recordings that motions/README.md names.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from osimrl.files import bundled
+from osimrl.model.describe import describe
+from osimrl.model.loader import LoadedModel
+from osimrl.motion.cycle import Cycle
+from osimrl.motion.files import read_motion
+from osimrl.motion.retarget import fit_to_stairs, level_footwork, retarget
+
+FOLDER = Path(__file__).parent.parent / "motions"
+LEG_LENGTH, GRAVITY = 0.89, 9.80665  # m from the front of the pelvis to the ankle; m/s^2
+
+# From Schwartz 2008: dimensionless cadence and step length, and foot-off as a share of the cycle.
+SPEEDS = {
+    "very_slow": ("VerySlow", 0.337, 0.510, 0.68),
+    "slow": ("Slow", 0.455, 0.640, 0.62),
+    "free": ("Free", 0.565, 0.760, 0.59),
+    "fast": ("Fast", 0.662, 0.850, 0.58),
+    "very_fast": ("VeryFast", 0.758, 0.922, 0.56),
+}
+# One stride of the right leg in each recording, from foot-off to foot-off, in the file's seconds.
+ASCENTS = {
+    "rug_imitation/Stairs_Up_RAD.mot": (1.27, 3.56),
+    "camargo_stairs_ramp/camargo_ab08_stairascent_walk-stairascent.csv": (0.0, np.inf),
+}
+STAIR_DURATION, STAIR_SWING = 1.4, 0.38  # s for one cycle; the share of it before foot strike
+
+LEG = ["hip_flexion", "hip_adduction", "knee_angle", "ankle_angle"]
+PHASES = np.linspace(0, 1, 100, endpoint=False)
+
+
+def both_legs(right, names):
+    """Poses in which the left leg repeats the right half a cycle later, over an even pelvis."""
+    later = {name: np.roll(values, len(values) // 2) for name, values in right.items()}
+    columns = {f"{joint}_r": right[joint] for joint in LEG}
+    columns |= {f"{joint}_l": later[joint] for joint in LEG}
+    columns["pelvis_tilt"] = (right["pelvis_tilt"] + later["pelvis_tilt"]) / 2
+    columns["pelvis_list"] = (right["pelvis_list"] - later["pelvis_list"]) / 2
+    return np.column_stack([columns.get(name, 0 * PHASES) for name in names])
+
+
+def level_cycle(curves, cadence, step_length, names):
+    def mean_curve(joint, axis):
+        percent, low, high = np.transpose(curves[f"{joint}Angles"][axis])
+        angles = np.radians((low + high) / 2)[:, None]
+        return Cycle.from_samples(percent, angles, np.zeros(1)).poses[:, 0]
+
+    tilt = mean_curve("Pelvis", "X")  # forward is positive, and the model's 0 is this gait's mean
+    right = {
+        "pelvis_tilt": tilt.mean() - tilt,
+        "pelvis_list": -mean_curve("Pelvis", "Y"),
+        "hip_flexion": mean_curve("Hip", "X") - tilt.mean(),
+        "hip_adduction": mean_curve("Hip", "Y"),
+        "knee_angle": -mean_curve("Knee", "X"),
+        "ankle_angle": mean_curve("Ankle", "X"),
+    }
+    poses, stride = both_legs(right, names), np.zeros(len(names))
+    forward = names.index("pelvis_tx")
+    stride[forward] = 2 * step_length * LEG_LENGTH
+    poses[:, forward], poses[:, names.index("pelvis_ty")] = stride[forward] * PHASES, 0.95
+    return Cycle(2 / (cadence * np.sqrt(GRAVITY / LEG_LENGTH)), poses, stride)
+
+
+def stair_cycle(data, names):
+    joints = ["pelvis_tilt", "pelvis_list", *LEG]
+    strides = []
+    for file, (start, end) in ASCENTS.items():
+        motion = read_motion(data / file, degrees=False)
+        rows = (start <= motion.time) & (motion.time <= end)
+        angles = np.column_stack([motion[f"{j}_r" if j in LEG else j][rows] for j in joints])
+        strides.append(Cycle.from_samples(motion.time[rows], angles, np.zeros(len(joints))).poses)
+    mean = np.roll(np.mean(strides, axis=0), -round(STAIR_SWING * len(PHASES)), axis=0)
+    spectrum = np.fft.rfft(mean, axis=0)[:9]  # the higher harmonics are marker noise
+    right = dict(zip(joints, np.fft.irfft(spectrum, len(PHASES), axis=0).T, strict=True))
+    return Cycle(STAIR_DURATION, both_legs(right, names), np.zeros(len(names)))
+
+
+def main(data):
+    mechanics = describe(LoadedModel(bundled("models") / "gait1415+2.osim"))
+    coordinates = mechanics.outline.coordinates
+    names = [coordinate.name for coordinate in coordinates]
+
+    def save(name, recorded, fitted, source):
+        notes = f"One stride of gait1415+2, derived from {source}. See README.md in this folder."
+        fitted.motion(coordinates).save(FOLDER / f"{name}.mot", notes)
+        change = (fitted.poses - recorded.poses)[:, [each.angular for each in coordinates]]
+        print(f"{name}: {np.degrees(np.sqrt(np.mean(change**2))):.1f} deg RMS from the recording")
+
+    schwartz = json.loads((data / "Schwartz2008.json").read_text())["Schwartz2008"]
+    for name, (key, cadence, step_length, foot_off) in SPEEDS.items():
+        recorded = level_cycle(schwartz[key], cadence, step_length, names)
+        fitted = retarget(recorded, mechanics, level_footwork(foot_off))
+        save(f"level_{name}", recorded, fitted, "Schwartz, Rozumalski and Trost (2008)")
+    recorded = stair_cycle(data, names)
+    fitted = fit_to_stairs(recorded, mechanics, rise=0.17, run=0.30)
+    save("stairs_up", recorded, fitted, "the CMU motion capture database and Camargo et al. (2021)")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

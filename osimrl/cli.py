@@ -25,7 +25,7 @@ Model = Annotated[Path | None, Option(help="An .osim file in place of the enviro
 Samples = Annotated[int | None, Option(help="Control steps to train on.", show_default="12000000")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same curve.", show_default="0")]
 Resume = Annotated[bool, Option("--resume", help="Go on from the last checkpoint in --out.")]
-WarmStart = Annotated[str, Option(help="shrink, or copy for the weights as they are.")]
+WarmStart = Annotated[str, Option(help="loosen, or copy for the weights as they are.")]
 Backend = Annotated[str, Option(help="compiled, or opensim for OpenSim's own integrator.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
@@ -36,7 +36,7 @@ def train(
     out: Out,
     model: Model = None,
     init: Annotated[str | None, Option(help=f"Start from this. {_POLICY}")] = None,
-    warm_start: WarmStart = "shrink",
+    warm_start: WarmStart = "loosen",
     samples: Samples = None,
     seed: Seed = None,
     resume: Resume = False,
@@ -72,7 +72,15 @@ def evaluate(
     """Run a policy without exploration noise, and report how it does."""
     with progress_bars() as bars:
         show = partial(bars.show, "episodes")
-        scores = osimrl.evaluate(policy, env, backend=backend, episodes=episodes, seed=seed, model=model, on_progress=show)
+        scores = osimrl.evaluate(
+            policy,
+            env,
+            backend=backend,
+            episodes=episodes,
+            seed=seed,
+            model=model,
+            on_progress=show,
+        )
     if as_json:
         print(json.dumps(scores))
         return
@@ -90,7 +98,7 @@ def transfer(
     target: Env,
     out: Out,
     model: Model = None,
-    warm_start: WarmStart = "shrink",
+    warm_start: WarmStart = "loosen",
     samples: Samples = None,
     seed: Seed = None,
     resume: Resume = False,

@@ -41,7 +41,9 @@ class Table:
             place = f"{self.path}, line {line}, column '{name}'"
             text = cell.replace("\N{MINUS SIGN}", "-")
             if not _NUMBER.fullmatch(text) or not math.isfinite(float(text.replace(",", "."))):
-                raise InputError(f"{place}: " + (f"'{cell}' is not a number" if cell else "is empty"))
+                raise InputError(
+                    f"{place}: " + (f"'{cell}' is not a number" if cell else "is empty")
+                )
             if ("," in cell and not decimal_comma) or ("." in cell and decimal_comma):
                 raise InputError(
                     f"{place}: in '{cell}' the mark could be a decimal one or separate thousands. "
@@ -96,6 +98,9 @@ def _split(path: Path, line: str, separator: str) -> list[str]:
     if separator == " ":
         return line.split()
     try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+        return [
+            cell.strip()
+            for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        ]
     except csv.Error as error:
         raise InputError(f"{path}: not a table. {error}") from None

@@ -22,13 +22,18 @@ class Twin:
         return concrete(self.model.getComponent(path))
 
     def column(self, name):
-        (index,) = [k for k, path in enumerate(self.outline.state_names) if path.endswith(f"/{name}")]
+        (index,) = [
+            k for k, path in enumerate(self.outline.state_names) if path.endswith(f"/{name}")
+        ]
         return index
 
     def random_states(self, count, seed, spread=1.0):
         """Poses across `spread` of each joint's range, with speeds and unbalanced muscles."""
         random = np.random.default_rng(seed)
-        states, size = np.tile(self.outline.default_state, (count, 1)), len(self.outline.coordinates)
+        states, size = (
+            np.tile(self.outline.default_state, (count, 1)),
+            len(self.outline.coordinates),
+        )
         for index, coordinate in enumerate(self.outline.coordinates):
             if coordinate.angular:
                 low, high = np.clip(coordinate.range, -2.2, 2.2)
@@ -71,8 +76,12 @@ class Twin:
 
     def both_rates(self, states):
         names = self.outline.state_names
-        (ours,) = self.traced(lambda instant, controls: [instant.rates(controls, 0.0).values()], states)
-        theirs = self.opensim(lambda s: [self.model.getStateVariableDerivativeValue(s, n) for n in names], states)
+        (ours,) = self.traced(
+            lambda instant, controls: [instant.rates(controls, 0.0).values()], states
+        )
+        theirs = self.opensim(
+            lambda s: [self.model.getStateVariableDerivativeValue(s, n) for n in names], states
+        )
         return ours, theirs
 
     def both_contact_forces(self, states):

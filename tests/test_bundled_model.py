@@ -27,7 +27,13 @@ def twin(amputee):
 def test_plain_opensim_loads_it_without_a_warning(amputee, tmp_path):
     code = "import opensim, sys; opensim.Model(sys.argv[1]).initSystem()"
 
-    result = subprocess.run([sys.executable, "-c", code, amputee], cwd=tmp_path, capture_output=True, text=True, check=True)
+    result = subprocess.run(
+        [sys.executable, "-c", code, amputee],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
 
     assert "Loaded model" in result.stdout
     assert "[warning]" not in result.stdout and "[error]" not in result.stdout and not result.stderr
@@ -46,7 +52,11 @@ def test_its_dynamics_equal_the_published_files(twin, shared_data):
 
     assert real.outline.state_names == names and real.outline.controls == twin.outline.controls
     assert real.outline.coordinates == twin.outline.coordinates
-    ours = twin.opensim(lambda s: [twin.model.getStateVariableDerivativeValue(s, n) for n in names], states, controls)
+    ours = twin.opensim(
+        lambda s: [twin.model.getStateVariableDerivativeValue(s, n) for n in names],
+        states,
+        controls,
+    )
     assert_rows_close(ours, np.array(list(map(real_rates, states, controls))), 1e-12)
 
 
@@ -68,7 +78,9 @@ def test_impossible_stairs_are_refused():
 
 @pytest.mark.parametrize("name", ["level", "stairs"])
 def test_the_mesh_files_are_the_generators_defaults(name):
-    assert_allclose(read_mesh(bundled("contact") / f"{name}.obj").triangles, getattr(terrain, name)().triangles)
+    assert_allclose(
+        read_mesh(bundled("contact") / f"{name}.obj").triangles, getattr(terrain, name)().triangles
+    )
 
 
 def feet_in(cycle, twin, profile):
@@ -88,7 +100,7 @@ def test_level_cycles_keep_a_foot_on_the_ground(twin, speed):
 
     _, clearances = feet_in(cycle, twin, [(-5, 0), (5, 0)])
 
-    assert -0.02 < clearances.min() and clearances.min(axis=1).max() < 0.002
+    assert clearances.min() > -0.02 and clearances.min(axis=1).max() < 0.002
 
 
 @pytest.mark.parametrize(("rise", "run"), [(0.17, 0.30), (0.12, 0.34)])

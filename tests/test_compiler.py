@@ -38,7 +38,9 @@ def test_vector_width_follows_the_processor(features, bits):
 def test_elementary_functions(target, dtype, error):
     x = np.linspace(-12, 12, 1001).astype(dtype)
 
-    results = run(lambda x: [el.exp(x), *el.sincos(x), el.floor(x), el.sqrt(abs(x))], x, dtype, target)
+    results = run(
+        lambda x: [el.exp(x), *el.sincos(x), el.floor(x), el.sqrt(abs(x))], x, dtype, target
+    )
 
     x = x.astype(float)
     assert_allclose(results[0], np.exp(x), rtol=error)
@@ -57,7 +59,11 @@ OPERATIONS = [
 ]
 
 
-@given(st.lists(st.tuples(st.sampled_from(OPERATIONS), st.integers(0, 99), st.integers(0, 99)), max_size=12))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(OPERATIONS), st.integers(0, 99), st.integers(0, 99)), max_size=12
+    )
+)
 def test_folding_never_changes_a_result(program):
     def function(x, y):
         values = [x, y, 0.0, 1.0, -1.0, 0.5]
@@ -94,7 +100,9 @@ def test_tables_and_stashes(target, dtype):
     def function(row):
         table = Table(data)
         stash = Stash(3, 3, lambda counter: table[row + counter])
-        total = loop(3, lambda counter, sums: [sums[0] + stash[counter][6] + table[counter][1]], [0.0])
+        total = loop(
+            3, lambda counter, sums: [sums[0] + stash[counter][6] + table[counter][1]], [0.0]
+        )
         return [*table[row], *total]
 
     rows = np.random.default_rng(0).integers(0, 8, 21)
@@ -122,7 +130,9 @@ def test_if_on_a_traced_value_is_an_error():
 
 @given(count=st.integers(1, 100), threads=st.integers(1, 5))
 def test_any_count_on_any_number_of_threads(count, threads):
-    assert_array_equal(run(lambda x: [x * x], np.arange(count), threads=threads)[0], np.arange(count) ** 2)
+    assert_array_equal(
+        run(lambda x: [x * x], np.arange(count), threads=threads)[0], np.arange(count) ** 2
+    )
 
 
 def test_the_cache_serves_a_key_once_and_rebuilds_damage(tmp_path, monkeypatch):

@@ -40,10 +40,18 @@ def free_body(model, name):
 def egg_on(surface, folder, surface_moves=False):
     """A free egg-shaped mesh over a mesh, or over a half-space if `surface` is None."""
     model = opensim.Model()
-    egg = trimesh.creation.icosphere(1, RADIUS).apply_scale([1, 0.8, 0.9]).apply_translation([0.004, 0, 0])
+    egg = (
+        trimesh.creation.icosphere(1, RADIUS)
+        .apply_scale([1, 0.8, 0.9])
+        .apply_translation([0.004, 0, 0])
+    )
     as_mesh(egg).save(folder / "egg.obj")
     origin, turned = opensim.Vec3(0), opensim.Vec3(0.3, 0.2, 0.1)
-    model.addContactGeometry(opensim.ContactMesh(str(folder / "egg.obj"), origin, turned, free_body(model, "egg"), "shell"))
+    model.addContactGeometry(
+        opensim.ContactMesh(
+            str(folder / "egg.obj"), origin, turned, free_body(model, "egg"), "shell"
+        )
+    )
     carrier = free_body(model, "block") if surface_moves else model.getGround()
     if surface is None:
         floor = opensim.ContactHalfSpace(origin, opensim.Vec3(0, 0, -np.pi / 2), carrier, "floor")
@@ -76,7 +84,7 @@ def near_surface(mesh, count):
 def near_stairs(count):
     points = np.random.default_rng(0).uniform([-0.1, 0, -0.5], [0.7, 0.6, 0.5], (40 * count, 3))
     height = height_above(terrain.stairs_profile(0.17, 0.3, 3), points)
-    return points[(0.1 * RADIUS < height) & (height < RADIUS)][:count]
+    return points[(height > 0.1 * RADIUS) & (height < RADIUS)][:count]
 
 
 BOX = as_mesh(trimesh.creation.box([0.3, 0.25, 0.2]))
@@ -111,7 +119,9 @@ def test_the_amputees_feet(ground, amputee):
     twin = Twin(amputee, getattr(terrain, ground)())
     states, random = twin.random_states(6000, seed=0, spread=0.15), np.random.default_rng(0)
     states[:, 3] = random.uniform(0, 6, len(states))
-    states[:, 4] = np.interp(states[:, 3], *np.transpose(profile)) + random.uniform(0.9, 1.2, len(states))
+    states[:, 4] = np.interp(states[:, 3], *np.transpose(profile)) + random.uniform(
+        0.9, 1.2, len(states)
+    )
     landmarks = Landmarks(twin.mechanics)
     sunk = (landmarks.radii - height_above(profile, landmarks(states[:, :14])[1])).max(axis=1)
     states = states[(sunk > 0.004) & (sunk < 0.024)][:200]

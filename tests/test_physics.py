@@ -24,8 +24,19 @@ def odd_linkage(path):
         return function
 
     def attach(kind, name, parent, *extra):
-        body = opensim.Body(name, 1.5, somewhere(), opensim.Inertia(0.05, 0.06, 0.07, 0.01, -0.01, 0.005))
-        joint = kind(f"{name}_joint", parent, somewhere(), somewhere(2), body, somewhere(), somewhere(2), *extra)
+        body = opensim.Body(
+            name, 1.5, somewhere(), opensim.Inertia(0.05, 0.06, 0.07, 0.01, -0.01, 0.005)
+        )
+        joint = kind(
+            f"{name}_joint",
+            parent,
+            somewhere(),
+            somewhere(2),
+            body,
+            somewhere(),
+            somewhere(2),
+            *extra,
+        )
         model.addBody(body)
         model.addJoint(joint)
         for index in range(joint.numCoordinates()):
@@ -36,7 +47,9 @@ def odd_linkage(path):
     transform = opensim.SpatialTransform()
     functions = [opensim.LinearFunction(1, 0), spline(), opensim.LinearFunction(-0.7, 0.2)]
     functions += [spline(), opensim.Constant(0.05), opensim.LinearFunction(1, 0)]
-    for index, (name, function) in enumerate(zip(["a", "a", "b", "b", None, "slide"], functions, strict=True)):
+    for index, (name, function) in enumerate(
+        zip(["a", "a", "b", "b", None, "slide"], functions, strict=True)
+    ):
         axis = transform.updTransformAxis(index)
         axis.setAxis(opensim.Vec3(*(np.eye(3)[index % 3] + random.uniform(-0.3, 0.3, 3))))
         if name:
@@ -51,7 +64,10 @@ def odd_linkage(path):
     lock.upd_coordinates(0).setDefaultValue(0.4)
     lock.upd_coordinates(0).setDefaultLocked(True)
 
-    for name, frames in {"across": [hand, tail], "anchored": [model.getGround(), trunk, arm]}.items():
+    for name, frames in {
+        "across": [hand, tail],
+        "anchored": [model.getGround(), trunk, arm],
+    }.items():
         muscle = opensim.Thelen2003Muscle(name, 300, 0.5, 0.1, 0.2)
         for index, frame in enumerate(frames):
             muscle.addNewPathPoint(f"{name}{index}", frame, somewhere())
@@ -95,7 +111,9 @@ def test_poses(twin, states):
         return [pose.R().get(i, j) for pose in poses for i in range(3) for j in range(3)]
 
     def positions(state):
-        return np.ravel([to_array(twin.component(path).getPositionInGround(state)) for path in paths])
+        return np.ravel(
+            [to_array(twin.component(path).getPositionInGround(state)) for path in paths]
+        )
 
     position, rotation = twin.traced(ours, states)
 
@@ -106,7 +124,9 @@ def test_poses(twin, states):
 def test_path_lengths(twin, states):
     muscles = [twin.component(muscle.path) for muscle in twin.mechanics.muscles]
 
-    (lengths,) = twin.traced(lambda instant, _: [[p.length for p in instant.paths.values()]], states)
+    (lengths,) = twin.traced(
+        lambda instant, _: [[p.length for p in instant.paths.values()]], states
+    )
 
     expected = twin.opensim(lambda state: [muscle.getLength(state) for muscle in muscles], states)
     assert_allclose(lengths, expected, rtol=0, atol=tolerance.LENGTH_M)
@@ -147,4 +167,6 @@ def test_resting_fiber_lengths(twin):
 
     (ours,) = twin.traced(lambda instant, _: [instant.equilibrated()], states)
 
-    assert_allclose(ours, twin.backend.equilibrate(states.T).T, rtol=0, atol=tolerance.FIBER_LENGTH_M)
+    assert_allclose(
+        ours, twin.backend.equilibrate(states.T).T, rtol=0, atol=tolerance.FIBER_LENGTH_M
+    )

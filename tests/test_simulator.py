@@ -14,7 +14,10 @@ BOTH = pytest.mark.parametrize("backend", ["compiled", "opensim"])
 
 def excitations(steps, seed, count=1):
     random = np.random.default_rng(seed)
-    muscles, motors = random.uniform(0.02, 0.3, (steps, count, 15)), random.uniform(-0.03, 0.03, (steps, count, 2))
+    muscles, motors = (
+        random.uniform(0.02, 0.3, (steps, count, 15)),
+        random.uniform(-0.03, 0.03, (steps, count, 2)),
+    )
     return np.concatenate([muscles, motors], axis=2)
 
 
@@ -36,7 +39,10 @@ def test_trajectories_stay_with_opensim(amputee, ground, x, y):
         loads.append(exact.forces().contacts[..., 1].sum(axis=1))
 
     assert np.max(loads, axis=0).min() > 300  # the feet did bear load
-    assert np.degrees(np.sqrt(np.mean(np.square(errors), axis=(0, 2, 3)))).max() < tolerance.TRAJECTORY_RMS_DEG
+    assert (
+        np.degrees(np.sqrt(np.mean(np.square(errors), axis=(0, 2, 3)))).max()
+        < tolerance.TRAJECTORY_RMS_DEG
+    )
 
 
 @BOTH
@@ -47,7 +53,11 @@ def test_names_and_defaults_are_opensims(amputee, backend):
 
     assert simulator.state.shape == (3, 60) and len(simulator.control_names) == 17
     assert not any("lumbar" in name or "hip_rotation" in name for name in simulator.state_names)
-    assert_allclose(simulator.state[2], [model.getStateVariableValue(state, n) for n in simulator.state_names], atol=1e-7)
+    assert_allclose(
+        simulator.state[2],
+        [model.getStateVariableValue(state, n) for n in simulator.state_names],
+        atol=1e-7,
+    )
 
 
 def test_a_result_does_not_depend_on_batch_lane_or_threads(amputee):
@@ -88,7 +98,11 @@ def test_controls_are_clipped_to_the_actuators_range(amputee, backend):
 
 @BOTH
 def test_a_diverged_simulation_leaves_its_neighbours_alone(amputee, backend):
-    simulator, alone, controls = Simulator(amputee, 2, backend), Simulator(amputee, 1, backend), np.full(17, 0.05)
+    simulator, alone, controls = (
+        Simulator(amputee, 2, backend),
+        Simulator(amputee, 1, backend),
+        np.full(17, 0.05),
+    )
     simulator.state[0, 14:28] = np.nan
 
     state = simulator.step(controls, 0.01)
@@ -98,9 +112,14 @@ def test_a_diverged_simulation_leaves_its_neighbours_alone(amputee, backend):
 
 
 def test_opensims_work_in_a_step_is_bounded(amputee, monkeypatch):
-    monkeypatch.setattr(reference, "MAX_INTERNAL_STEPS_PER_SECOND", 200)
+    def after_a_step():
+        return Simulator(amputee, 1, "opensim", accuracy=1e-9).step(np.ones(17), 0.01)
 
-    assert np.isnan(Simulator(amputee, 1, "opensim").step(np.ones(17), 0.01)).all()
+    converged = after_a_step()
+    monkeypatch.setattr(reference, "SMALLEST_STEP", 2e-3)
+
+    assert np.isfinite(converged).all()
+    assert not np.allclose(after_a_step(), converged, rtol=1e-5)  # it gave up on the accuracy
 
 
 def test_bad_arguments_are_refused_and_change_nothing(amputee):
@@ -124,7 +143,9 @@ def test_bad_arguments_are_refused_and_change_nothing(amputee):
 def test_kernels_are_cached_until_the_model_changes(amputee, edited, monkeypatch):
     Simulator(amputee)
     compiled, compile_graph = [], cache.compile_graph
-    monkeypatch.setattr(cache, "compile_graph", lambda graph: compiled.append(1) or compile_graph(graph))
+    monkeypatch.setattr(
+        cache, "compile_graph", lambda graph: compiled.append(1) or compile_graph(graph)
+    )
 
     same = Simulator(edited(amputee, name="copy.osim"))
     assert not compiled
@@ -134,10 +155,13 @@ def test_kernels_are_cached_until_the_model_changes(amputee, edited, monkeypatch
 
 
 def test_an_unsupported_component_is_named_and_runs_in_opensim(amputee, edited):
-    spring = '<SpringGeneralizedForce name="brace"><coordinate>knee_angle_l</coordinate></SpringGeneralizedForce>'
+    joint = "<coordinate>knee_angle_l</coordinate>"
+    spring = f'<SpringGeneralizedForce name="brace">{joint}</SpringGeneralizedForce>'
     path = edited(amputee, ("</objects></ForceSet>", f"{spring}</objects></ForceSet>"))
 
-    with pytest.raises(UnsupportedModelError, match=r'SpringGeneralizedForce \(brace\).*backend="opensim"'):
+    with pytest.raises(
+        UnsupportedModelError, match=r'SpringGeneralizedForce \(brace\).*backend="opensim"'
+    ):
         Simulator(path)
     assert np.isfinite(Simulator(path, backend="opensim").step(np.zeros(17), 0.01)).all()
 

@@ -14,6 +14,8 @@ RADII = {"heel": 0.05, "toe": 0.025}  # m, those of gait1415+2's contact spheres
 if __name__ == "__main__":
     for name, radius in RADII.items():
         sphere = trimesh.creation.icosphere(subdivisions=1, radius=radius)
-        Mesh(np.array(sphere.vertices).round(9), np.array(sphere.faces)).save(FOLDER / f"{name}.obj")
+        Mesh(np.array(sphere.vertices).round(9), np.array(sphere.faces)).save(
+            FOLDER / f"{name}.obj"
+        )
     terrain.level().save(FOLDER / "level.obj")
     terrain.stairs().save(FOLDER / "stairs.obj")

@@ -22,7 +22,11 @@ class SingleEnv(gymnasium.Env[Batch, Batch]):
     """The environment with all its agents as one. `GaitTask` describes the episodes."""
 
     def __init__(
-        self, env: PathLike, backend: str = "compiled", model: PathLike | None = None, render_mode: None = None
+        self,
+        env: PathLike,
+        backend: str = "compiled",
+        model: PathLike | None = None,
+        render_mode: None = None,
     ) -> None:
         refuse_rendering(render_mode)
         self.task = GaitTask(load_environment(env, model), 1, backend)
@@ -38,7 +42,13 @@ class SingleEnv(gymnasium.Env[Batch, Batch]):
 
     def step(self, action: Batch) -> tuple[Batch, float, bool, bool, Info]:
         reward, terminated, truncated, info = self._agent.step(np.asarray(action)[None])
-        return self._agent.observe()[0], reward.item(), terminated.item(), truncated.item(), info_row(info, 0)
+        return (
+            self._agent.observe()[0],
+            reward.item(),
+            terminated.item(),
+            truncated.item(),
+            info_row(info, 0),
+        )
 
 
 class BatchEnv(VectorEnv[Batch, Batch, Batch]):

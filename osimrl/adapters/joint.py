@@ -40,5 +40,9 @@ class JointAgent:
         units, shape = np.asarray(actions), (self.task.count, len(self.action_names))
         if units.shape != shape:
             raise InputError(f"actions must have shape {shape}, not {units.shape}")
-        shares = zip(self.task.agents.items(), np.split(units, self._edges[:-1], axis=1), strict=True)
-        return self.task.step({name: agent.interface.from_unit(share) for (name, agent), share in shares})
+        shares = zip(
+            self.task.agents.items(), np.split(units, self._edges[:-1], axis=1), strict=True
+        )
+        return self.task.step(
+            {name: agent.interface.from_unit(share) for (name, agent), share in shares}
+        )

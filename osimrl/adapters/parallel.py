@@ -45,7 +45,9 @@ class MultiAgentEnv(ParallelEnv):
         """Every signal, for centralised critics."""
         return self.task.signals[:, 0].copy()
 
-    def reset(self, seed: int | None = None, options: ByAgent | None = None) -> tuple[ByAgent, ByAgent]:
+    def reset(
+        self, seed: int | None = None, options: ByAgent | None = None
+    ) -> tuple[ByAgent, ByAgent]:
         self.task.reset(seed=seed)
         self.agents = list(self.possible_agents)
         return self._observe(), {name: {} for name in self.agents}
@@ -55,7 +57,9 @@ class MultiAgentEnv(ParallelEnv):
             if actions:
                 raise InputError("no episode is running; call reset() first")
             return {}, {}, {}, {}, {}
-        outcome = self.task.step({name: np.asarray(action)[None] for name, action in actions.items()})
+        outcome = self.task.step(
+            {name: np.asarray(action)[None] for name, action in actions.items()}
+        )
         shared = [dict.fromkeys(self.agents, values.item()) for values in outcome[:3]]
         infos = {name: info_row(outcome.info, 0) for name in self.agents}
         if outcome.terminated[0] or outcome.truncated[0]:
@@ -67,7 +71,10 @@ class MultiAgentEnv(ParallelEnv):
 
 
 def parallel_env(
-    env: PathLike, backend: str = "compiled", model: PathLike | None = None, render_mode: None = None
+    env: PathLike,
+    backend: str = "compiled",
+    model: PathLike | None = None,
+    render_mode: None = None,
 ) -> MultiAgentEnv:
     """A PettingZoo `ParallelEnv`, from a bundled environment's name or a TOML file."""
     refuse_rendering(render_mode)

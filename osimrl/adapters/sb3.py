@@ -12,7 +12,11 @@ from osimrl.tasks.config import load_environment
 from osimrl.tasks.gait import GaitTask
 
 try:
-    from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+    from stable_baselines3.common.vec_env.base_vec_env import (
+        VecEnv,
+        VecEnvIndices,
+        VecEnvStepReturn,
+    )
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("sb3_vec_env needs: pip install stable-baselines3") from error
 
@@ -64,7 +68,9 @@ class Sb3Env(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         setattr(self, attr_name, value)
 
-    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
         result = getattr(self, method_name)(*args, **kwargs)
         return [result for _ in self._get_indices(indices)]
 
@@ -76,7 +82,11 @@ class Sb3Env(VecEnv):
 
 
 def sb3_vec_env(
-    env: PathLike, count: int = 64, backend: str = "compiled", threads: int = 1, model: PathLike | None = None
+    env: PathLike,
+    count: int = 64,
+    backend: str = "compiled",
+    threads: int = 1,
+    model: PathLike | None = None,
 ) -> Sb3Env:
     """A Stable-Baselines3 `VecEnv`, from a bundled environment's name or a TOML file."""
     return Sb3Env(GaitTask(load_environment(env, model), count, backend, threads))

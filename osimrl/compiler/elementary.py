@@ -75,7 +75,7 @@ def _is_double() -> bool:
 
 
 def _power_series(fit: Chebyshev) -> list[float]:
-    return list(fit.convert(kind=Polynomial).coef.tolist())
+    return np.real(fit.convert(kind=Polynomial).coef).astype(float).tolist()
 
 
 @cache

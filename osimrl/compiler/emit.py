@@ -201,7 +201,10 @@ class _Emitter:
         for member in range(ROW_CHUNK):
             starts = [pointers[(group + member) % self.lanes] for group in groups]
             size = ROW_CHUNK
-            parts = [self._load(self._vector_of(size), self._offset(self.number, s, first)) for s in starts]
+            parts = [
+                self._load(self._vector_of(size), self._offset(self.number, s, first))
+                for s in starts
+            ]
             while len(parts) > 1:
                 pairs = zip(parts[::2], parts[1::2], strict=True)
                 parts = [self._shuffle(left, right, size, range(2 * size)) for left, right in pairs]

@@ -53,7 +53,9 @@ class Kernel:
 
     def __init__(self, binary: Binary) -> None:
         self.binary = binary
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host().machine(), use_lmm=True)
+        self._engine = llvm.create_mcjit_compiler(
+            llvm.parse_assembly(""), host().machine(), use_lmm=True
+        )
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(binary.code))
         self._engine.finalize_object()
         self._run = _SIGNATURE(self._engine.get_function_address("run"))

@@ -14,13 +14,17 @@ FORMAT_VERSION = 1
 
 def save_checkpoint(path: Path, ippo: Ippo, curve: list[dict[str, float]]) -> None:
     tensors = {"random": ippo.random.get_state()}
-    groups = {"task": {name: torch.from_numpy(values) for name, values in ippo.task.snapshot().items()}}
+    groups = {
+        "task": {name: torch.from_numpy(values) for name, values in ippo.task.snapshot().items()}
+    }
     for number, learner in enumerate(ippo.learners.values()):
         groups[f"network{number}"] = learner.network.state_dict()
         for kind, optimiser in learner.optimisers.items():
             for parameter, state in optimiser.state_dict()["state"].items():
                 groups[f"{kind}{number}.{parameter}"] = state
-    tensors |= {f"{group}/{name}": tensor for group, each in groups.items() for name, tensor in each.items()}
+    tensors |= {
+        f"{group}/{name}": tensor for group, each in groups.items() for name, tensor in each.items()
+    }
     notes = {
         "version": FORMAT_VERSION,
         "samples": ippo.samples,
@@ -48,7 +52,9 @@ def restore_checkpoint(path: Path, ippo: Ippo) -> list[dict[str, float]]:
         for kind, optimiser in learner.optimisers.items():
             prefix = f"{kind}{number}."
             state: dict[int, Any] = {
-                int(group.removeprefix(prefix)): each for group, each in groups.items() if group.startswith(prefix)
+                int(group.removeprefix(prefix)): each
+                for group, each in groups.items()
+                if group.startswith(prefix)
             }
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
     return list(notes["curve"])

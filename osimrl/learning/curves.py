@@ -72,7 +72,8 @@ def compare(transfer: Curve, scratch: Curve) -> dict[str, Any]:
         "final_gain": finals[0] - finals[1],
         "return_threshold": threshold,
         "samples_to_threshold": {
-            name: _first_reach(curve.samples, curve.returns, threshold) for name, curve in curves.items()
+            name: _first_reach(curve.samples, curve.returns, threshold)
+            for name, curve in curves.items()
         },
         "samples_to_success": {
             name: _first_reach(curve.samples, curve.success_rates, SUCCESS_THRESHOLD)
@@ -93,7 +94,9 @@ def _ratio_if_defined(transfer: Curve, scratch: Curve, budget: float) -> float |
         return None
 
 
-def _first_reach(samples: NDArray[np.float64], values: NDArray[np.float64], level: float) -> float | None:
+def _first_reach(
+    samples: NDArray[np.float64], values: NDArray[np.float64], level: float
+) -> float | None:
     """Where the line through the points first reaches `level`; None if it never does."""
     reached = np.flatnonzero(values >= level)
     if not len(reached):
@@ -107,7 +110,9 @@ def _shared_range(first: Curve, second: Curve, budget: float) -> tuple[float, fl
     end = float(min(first.samples[-1], second.samples[-1], budget))
     if not start < end:
         spans = " and ".join(f"{c.samples[0]:g} to {c.samples[-1]:g}" for c in (first, second))
-        raise InputError(f"The curves share no range of steps within the budget: they cover {spans}")
+        raise InputError(
+            f"The curves share no range of steps within the budget: they cover {spans}"
+        )
     return start, end
 
 

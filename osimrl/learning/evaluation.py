@@ -35,7 +35,9 @@ def evaluate(
     if episodes < 1 or seed < 0:
         raise InputError("episodes must be at least 1, and the seed at least 0")
     loaded = load_policy(policy)
-    task = GaitTask(load_environment(env or run_environment(find_run(policy)), model), episodes, backend)
+    task = GaitTask(
+        load_environment(env or run_environment(find_run(policy)), model), episodes, backend
+    )
     loaded.require_fit(task, policy)
     with one_thread():
         scores = play_episodes(task, loaded, seed, on_progress)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -22,7 +21,12 @@ _HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def advantages(
-    rewards: Tensor, values: Tensor, next_values: Tensor, ended: Tensor, discount: float, decay: float
+    rewards: Tensor,
+    values: Tensor,
+    next_values: Tensor,
+    ended: Tensor,
+    discount: float,
+    decay: float,
 ) -> Tensor:
     """Generalised advantage estimates, over arrays of shape (steps, environments).
 
@@ -39,14 +43,24 @@ def advantages(
 class Learner:
     """PPO for one agent."""
 
-    def __init__(self, network: ActorCritic, settings: IppoSettings, random: torch.Generator) -> None:
+    def __init__(
+        self,
+        network: ActorCritic,
+        settings: IppoSettings,
+        gae_lambda: float,
+        random: torch.Generator,
+    ) -> None:
         self.network, self.settings, self.random = network, settings, random
-        self.learning_rate = settings.learning_rate
+        self.gae_lambda, self.learning_rate = gae_lambda, settings.learning_rate
         # Muon on the hidden layers needs about a quarter fewer samples than Adam alone.
-        hidden = [layer.weight for part in (network.actor, network.critic) for layer in part[:-1:2]]
+        hidden = [
+            layer.weight for part in (network.actor, network.critic) for layer in list(part)[:-1:2]
+        ]
         rest = [each for each in network.parameters() if all(each is not own for own in hidden)]
         self.optimisers = {
-            "muon": torch.optim.Muon(hidden, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+            "muon": torch.optim.Muon(
+                hidden, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"
+            ),
             "adam": torch.optim.Adam(rest, fused=True),
         }
         steps, count = settings.horizon, settings.environments
@@ -82,7 +96,12 @@ class Learner:
             if self._cut_short:
                 next_values[truncated] = self._value(torch.cat(self._cut_short))
         advantage = advantages(
-            rewards, values[:-1], next_values, terminated | truncated, settings.discount, settings.gae_lambda
+            rewards,
+            values[:-1],
+            next_values,
+            terminated | truncated,
+            settings.discount,
+            self.gae_lambda,
         )
         targets = (advantage + values[:-1]).flatten()
         advantage = ((advantage - advantage.mean()) / (advantage.std() + 1e-8)).flatten()
@@ -90,7 +109,9 @@ class Learner:
         old_log_density = _log_density(self._noise.flatten(0, 1), network.log_deviation.detach())
 
         for _ in range(settings.epochs):
-            for rows in torch.randperm(len(inputs), generator=self.random).chunk(settings.minibatches):
+            for rows in torch.randperm(len(inputs), generator=self.random).chunk(
+                settings.minibatches
+            ):
                 batch = inputs.index_select(0, rows)
                 with mixed_precision():
                     mean, value = network.actor(batch).float(), self._value(batch)
@@ -136,10 +157,15 @@ class Episodes:
 
 
 class Ippo:
-    def __init__(self, task: GaitTask, networks: Mapping[str, ActorCritic], settings: IppoSettings, seed: int) -> None:
+    def __init__(
+        self, task: GaitTask, networks: Mapping[str, ActorCritic], settings: IppoSettings, seed: int
+    ) -> None:
         self.task, self.settings, self.samples = task, settings, 0
         self.random = torch.Generator().manual_seed(seed)
-        self.learners = {name: Learner(network, settings, self.random) for name, network in networks.items()}
+        self.learners = {
+            name: Learner(network, settings, task.agents[name].settings.gae_lambda, self.random)
+            for name, network in networks.items()
+        }
         task.reset(seed=seed)
 
     def update(self, tally: Episodes) -> None:
@@ -160,7 +186,8 @@ class Ippo:
                 tally.episodes += int(ended.sum())
                 tally.completed += int(outcome.truncated.sum())
                 tally.diverged += int(outcome.info["diverged"].sum())
-                task.reset(ended)
+                again = task.random.random(task.count) < self.settings.retry_chance
+                task.reset(ended, retry=outcome.terminated & again)
             for name, seen in task.observe().items():
                 self.learners[name].see(self.settings.horizon, seen)
         columns = [torch.from_numpy(np.array(column)) for column in zip(*outcomes, strict=True)]

@@ -58,7 +58,7 @@ class ActorCritic(nn.Module):
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Networks this small gain little from more, and results then do not depend on the machine's."""
+    """Networks this small gain little from more, and results then repeat on any core count."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -72,4 +72,6 @@ def _perceptron(sizes: list[int], last_gain: float) -> nn.Sequential:
     with torch.no_grad():
         last.weight *= last_gain
         last.bias.zero_()
-    return nn.Sequential(*(part for layer in hidden for part in (layer, nn.ReLU(inplace=True))), last)
+    return nn.Sequential(
+        *(part for layer in hidden for part in (layer, nn.ReLU(inplace=True))), last
+    )

@@ -23,7 +23,9 @@ FORMAT_VERSION = 1
 class Policy:
     """Call it with observations by agent, single or batched, for deterministic actions by agent."""
 
-    def __init__(self, interfaces: Mapping[str, Interface], networks: Mapping[str, ActorCritic]) -> None:
+    def __init__(
+        self, interfaces: Mapping[str, Interface], networks: Mapping[str, ActorCritic]
+    ) -> None:
         self.interfaces, self.networks = dict(interfaces), dict(networks)
 
     def __call__(self, observations: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
@@ -37,7 +39,9 @@ class Policy:
         if seen.shape[-1:] != (size,):
             raise InputError(f"'{name}' observes {size} values, but got the shape {seen.shape}")
         with torch.no_grad():
-            return interface.from_unit(network.actor(network.scaler(torch.from_numpy(seen))).numpy())
+            return interface.from_unit(
+                network.actor(network.scaler(torch.from_numpy(seen))).numpy()
+            )
 
     def require_fit(self, task: GaitTask, source: PathLike) -> None:
         """Refuse a task whose agents see or drive other things, and say what differs."""
@@ -45,7 +49,9 @@ class Policy:
         differences = _differences("agents", list(self.interfaces), list(theirs))
         for name in self.interfaces.keys() & theirs.keys():
             own, other = self.interfaces[name], theirs[name]
-            differences += _differences(f"observations of '{name}'", own.observations, other.observations)
+            differences += _differences(
+                f"observations of '{name}'", own.observations, other.observations
+            )
             differences += _differences(f"actuators of '{name}'", own.actuators, other.actuators)
             if own.levels != other.levels:
                 differences.append(f"'{name}' has the levels ({own.levels}), not ({other.levels})")
@@ -80,9 +86,14 @@ def load_policy(policy: PathLike) -> Policy:
     path = find_run(policy) / POLICY
     tensors, notes = read_tensors(path, FORMAT_VERSION)
     try:
-        interfaces = {name: Interface(**each["interface"]) for name, each in notes["agents"].items()}
+        interfaces = {
+            name: Interface(**each["interface"]) for name, each in notes["agents"].items()
+        }
         with torch.device("meta"):  # takes no memory, whatever sizes the file claims
-            networks = {name: _network(interfaces[name], each["layers"]) for name, each in notes["agents"].items()}
+            networks = {
+                name: _network(interfaces[name], each["layers"])
+                for name, each in notes["agents"].items()
+            }
         torch.nn.ModuleDict(networks).load_state_dict(tensors, assign=True)
     except (KeyError, TypeError, RuntimeError, ValidationError) as error:
         raise InputError(f"{path}: not an osimrl policy. {error}") from None
@@ -97,5 +108,9 @@ def _differences(what: str, own: list[str], other: list[str]) -> list[str]:
     if own == other:
         return []
     lacking, extra = [n for n in own if n not in other], [n for n in other if n not in own]
-    found = [f"the environment's {what} {verb} {', '.join(names)}" for verb, names in (("lack", lacking), ("add", extra)) if names]
+    found = [
+        f"the environment's {what} {verb} {', '.join(names)}"
+        for verb, names in (("lack", lacking), ("add", extra))
+        if names
+    ]
     return found or [f"the {what} are in another order"]

@@ -51,7 +51,8 @@ def find_run(policy: PathLike) -> Path:
         raise InputError(f"{path} holds two runs. Name {path / 'transfer'} or {path / 'scratch'}.")
     if path.exists():
         raise InputError(f"{path} is not a run folder: it has no {POLICY}")
-    raise InputError(f"'{policy}' is no run folder or shipped policy. {suggestion(str(policy), shipped_policies())}")
+    advice = suggestion(str(policy), shipped_policies())
+    raise InputError(f"'{policy}' is no run folder or shipped policy. {advice}")
 
 
 def run_environment(run: Path) -> Environment:

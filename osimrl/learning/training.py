@@ -39,7 +39,7 @@ def train(
     *,
     model: PathLike | None = None,
     init: PathLike | None = None,
-    warm_start: str = "shrink",
+    warm_start: str = "loosen",
     samples: int | None = None,
     seed: int | None = None,
     resume: bool = False,
@@ -53,7 +53,7 @@ def train(
         out: the run folder, which must be new or empty unless `resume` is set.
         model: an .osim file to use in place of the environment's.
         init: a shipped policy or a run folder to start from.
-        warm_start: how to use `init`: "shrink", or "copy" for the weights as they are.
+        warm_start: how to use `init`: "loosen", or "copy" for the weights as they are.
         samples: control steps to train on, rounded up to whole updates.
         seed: 0 by default. The same seed gives the same curve on the same kind of processor.
         resume: go on from the last checkpoint in `out`. A larger `samples` extends the run.
@@ -61,7 +61,10 @@ def train(
     run, environment = Path(out), load_environment(env, model)
     check_budget(samples, seed)
     with one_thread():
-        task = GaitTask(environment, environment.agents.ippo.environments, backend)
+        options = environment.agents.ippo
+        task = GaitTask(
+            environment, options.environments, backend, time_limit=options.training_duration
+        )
         if resume:
             settings = _resumed_settings(run, environment, samples, seed)
             init, warm_start = settings.init, settings.warm_start or warm_start
@@ -106,11 +109,13 @@ def starting_policy(task: GaitTask, seed: int, init: PathLike | None, warm_start
                     f"The policy {init} has the layers {layers} for '{name}', but "
                     f"{task.environment.agents_path} asks for {network.layers}"
                 )
-            blend(network, trained.networks[name])
+            blend(network, trained.networks[name], policy.interfaces[name].observations)
     return policy
 
 
-def _resumed_settings(run: Path, environment: Environment, samples: int | None, seed: int | None) -> RunSettings:
+def _resumed_settings(
+    run: Path, environment: Environment, samples: int | None, seed: int | None
+) -> RunSettings:
     if not (run / run_folder.SETTINGS).is_file():
         raise InputError(f"{run} holds no run to resume")
     settings = run_folder.read_run_settings(run)
@@ -120,14 +125,19 @@ def _resumed_settings(run: Path, environment: Environment, samples: int | None, 
     then, now = exported_hashes(own), exported_hashes(environment)
     if changed := sorted({name for name, _ in then.items() ^ now.items()}):
         raise InputError(
-            f"{run} was started on another environment or model: {', '.join(changed)} would differ. "
+            f"{run} began on another environment or model: {', '.join(changed)} would differ. "
             f"To go on as it began, give {own.path} as the environment."
         )
     return settings.model_copy(update={"samples": samples or settings.samples})
 
 
 def _learn(
-    run: Path, settings: RunSettings, task: GaitTask, policy: Policy, restoring: bool, report: Callable[[Status], None]
+    run: Path,
+    settings: RunSettings,
+    task: GaitTask,
+    policy: Policy,
+    restoring: bool,
+    report: Callable[[Status], None],
 ) -> None:
     options = task.environment.agents.ippo
     ippo = Ippo(task, policy.networks, options, settings.seed)
@@ -159,7 +169,11 @@ def _learn(
     else:
         record(episodes)
     while True:
-        report(Status(ippo.samples, updates * per_update, curve[-1]["return"], curve[-1]["success_rate"]))
+        report(
+            Status(
+                ippo.samples, updates * per_update, curve[-1]["return"], curve[-1]["success_rate"]
+            )
+        )
         done = ippo.samples // per_update + 1
         if done > updates:
             return

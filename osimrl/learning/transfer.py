@@ -29,7 +29,7 @@ def transfer(
     out: PathLike,
     *,
     model: PathLike | None = None,
-    warm_start: str = "shrink",
+    warm_start: str = "loosen",
     samples: int | None = None,
     seed: int | None = None,
     resume: bool = False,
@@ -51,7 +51,8 @@ def transfer(
 
     shared = {"env": target, "model": model, "samples": samples, "seed": seed}
     jobs = {
-        arm: {**shared, "out": folder / arm, "resume": (folder / arm / SETTINGS).exists()} for arm in ARMS
+        arm: {**shared, "out": folder / arm, "resume": (folder / arm / SETTINGS).exists()}
+        for arm in ARMS
     }
     jobs["transfer"] |= {"init": source, "warm_start": warm_start}
     scores = _run_side_by_side(jobs, on_progress or (lambda arm, status: None))
@@ -65,7 +66,10 @@ def transfer(
         "warm_start": settings.warm_start,
         "seed": settings.seed,
         "samples": int(curves[0].samples[-1]),
-        **{name: {arm: scores[arm][name] for arm in ARMS} for name in ("success_rate", "joint_rms_deg", "return")},
+        **{
+            name: {arm: scores[arm][name] for arm in ARMS}
+            for name in ("success_rate", "joint_rms_deg", "return")
+        },
         **compare(*curves),
     }
     write_atomically(folder / RESULT, (json.dumps(result, indent=2) + "\n").encode())
@@ -78,7 +82,10 @@ def _run_side_by_side(
 ) -> dict[str, dict[str, Any]]:
     context = multiprocessing.get_context("spawn")  # forking a process with threads is unsafe
     messages = context.Queue()
-    workers = {arm: context.Process(target=_work, args=(arm, job, messages), daemon=True) for arm, job in jobs.items()}
+    workers = {
+        arm: context.Process(target=_work, args=(arm, job, messages), daemon=True)
+        for arm, job in jobs.items()
+    }
     scores: dict[str, dict[str, Any]] = {}
     with contextlib.ExitStack() as running:
         for worker in workers.values():

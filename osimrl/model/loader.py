@@ -77,7 +77,9 @@ class LoadedModel:
         return Outline(
             coordinates=free,
             state_names=names,
-            default_state=np.array([self.model.getStateVariableValue(self.state, n) for n in names]),
+            default_state=np.array(
+                [self.model.getStateVariableValue(self.state, n) for n in names]
+            ),
             controls=[_describe_control(each) for each in self.components(opensim.ScalarActuator)],
             contact_bodies=contact_bodies,
             weight=self.model.getTotalMass(self.state) * gravity,

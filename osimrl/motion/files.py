@@ -20,7 +20,9 @@ _SMALLEST_SWING = 2.0  # degrees; a file in which no angle moves this far must b
 class Motion(Mapping[str, NDArray[np.float64]]):
     """Columns by name, in radians and metres, with `time` in seconds."""
 
-    def __init__(self, time: NDArray[np.float64], columns: Mapping[str, NDArray[np.float64]]) -> None:
+    def __init__(
+        self, time: NDArray[np.float64], columns: Mapping[str, NDArray[np.float64]]
+    ) -> None:
         self.time, self._columns = time, dict(columns)
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
@@ -40,7 +42,9 @@ class Motion(Mapping[str, NDArray[np.float64]]):
         table = np.column_stack([self.time, *self.values()])
         header = [path.stem, "version=1", f"nRows={len(table)}", f"nColumns={table.shape[1]}"]
         header += ["inDegrees=no", *notes.splitlines(), "endheader", "\t".join(["time", *self])]
-        np.savetxt(path, table, "%.8f", "\t", header="\n".join(header), comments="", encoding="utf-8")
+        np.savetxt(
+            path, table, "%.8f", "\t", header="\n".join(header), comments="", encoding="utf-8"
+        )
 
 
 def read_motion(path: PathLike, degrees: bool | None = None) -> Motion:

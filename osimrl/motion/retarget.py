@@ -16,6 +16,7 @@ from osimrl.compiler.trace import Scalar, trace
 from osimrl.model.description import GROUND, Array, Mechanics
 from osimrl.motion.cycle import Cycle
 from osimrl.physics.skeleton import Skeleton
+from osimrl.physics.spatial import zeros
 
 FRAMES, HARMONICS = 60, 8  # the correction is a Fourier series, so it is smooth and periodic
 SINK = 0.008  # m that a loaded sphere lies under the ground
@@ -38,7 +39,7 @@ class Footwork:
 
     profile: list[tuple[float, float]]  # side view of the ground
     foothold: tuple[float, float]  # x and y of the ground under the toes
-    heel_down: tuple[float, float] | None
+    heel_down: tuple[float, float]
     toes_down: tuple[float, float]
     clearance: float  # in mid-swing
     angle_scale: float  # rad; the smaller, the closer to the recording
@@ -46,16 +47,33 @@ class Footwork:
 
 def level_footwork(foot_off: float) -> Footwork:
     profile = [(-10.0, 0.0), (10.0, 0.0)]
-    return Footwork(profile, (0.5, 0.0), (0.0, 0.3), (0.15, foot_off - 0.03), 0.02, np.radians(1.5))
+    return Footwork(
+        profile,
+        foothold=(0.5, 0.0),
+        heel_down=(0.0, 0.3),
+        toes_down=(0.15, foot_off - 0.03),
+        clearance=0.02,
+        angle_scale=np.radians(1.5),
+    )
 
 
 def fit_to_stairs(cycle: Cycle, mechanics: Mechanics, rise: float, run: float) -> Cycle:
     """Step over step, with the right foot landing on the second stair."""
     names = [each.name for each in mechanics.outline.coordinates]
-    toes = (run + run - min(0.10, run / 3), 2 * rise)  # short of the next riser
-    footwork = Footwork(terrain.stairs_profile(rise, run, 6), toes, None, (0.0, 0.6), 0.05, np.radians(5))
+    toes = (run + run - min(0.07, run / 3), 2 * rise)  # short of the next riser
+    footwork = Footwork(
+        terrain.stairs_profile(rise, run, 6),
+        foothold=toes,
+        heel_down=(0.03, 0.38),
+        toes_down=(0.0, 0.6),
+        clearance=0.05,
+        angle_scale=np.radians(5),
+    )
     poses, stride = cycle.poses.copy(), np.zeros(len(names))
-    for name, start, advance in (("pelvis_tx", toes[0] - run, run), ("pelvis_ty", rise + 0.95, rise)):
+    for name, start, advance in (
+        ("pelvis_tx", toes[0] - run, run),
+        ("pelvis_ty", rise + 0.95, rise),
+    ):
         column = names.index(name)
         stride[column], poses[:, column] = 2 * advance, start + 2 * advance * cycle.phases
     return retarget(Cycle(cycle.duration, poses, stride), mechanics, footwork)
@@ -85,12 +103,11 @@ class Landmarks:
 
         def locate(pose: list[Scalar]) -> list[list[Scalar]]:
             skeleton = Skeleton(mechanics, dict(zip(paths, pose, strict=True)), {})
-            points = [
-                sum(
-                    skeleton.body_pose(body.path).point_outward(body.mass_center) * (body.mass / total_mass)
-                    for body in mechanics.bodies
-                )
-            ]
+            centre = zeros(3)
+            for body in mechanics.bodies:
+                share = body.mass / total_mass
+                centre += share * skeleton.body_pose(body.path).point_outward(body.mass_center)
+            points = [centre]
             for shape, mesh in zip(shapes, meshes, strict=True):
                 link, mount = skeleton.locate(shape.frame)
                 points.append((link.world @ mount).point_outward(mesh.centre))
@@ -127,7 +144,9 @@ class _Fit:
         self.gravity = mechanics.gravity
         self.stride = cycle.stride[[names.index(f"pelvis_t{axis}") for axis in "xyz"]]
         self.angular = np.array([each.angular for each in coordinates])
-        limits = {each.coordinate: (each.lower_limit, each.upper_limit) for each in mechanics.limits}
+        limits = {
+            each.coordinate: (each.lower_limit, each.upper_limit) for each in mechanics.limits
+        }
         self.lowest, self.highest = np.transpose(
             [limits.get(each.path, (-np.inf, np.inf)) for each in coordinates]
         )
@@ -163,7 +182,9 @@ class _Fit:
         footwork, foot = self.footwork, self.feet[side]
         laps, phase = np.divmod(self.phases - side / 2, 1)
         centres, radii = spheres[..., foot, :], self.landmarks.radii[foot]
-        hold = [*footwork.foothold, HALF_STEP_WIDTH * (1 - 2 * side)] + np.outer(laps + side / 2, self.stride)
+        hold = np.array([*footwork.foothold, HALF_STEP_WIDTH * (1 - 2 * side)]) + np.outer(
+            laps + side / 2, self.stride
+        )
         length = self.standing[foot[-1], 0] - self.standing[foot[0], 0]
         foot_off = footwork.toes_down[1]
 
@@ -171,15 +192,17 @@ class _Fit:
         wanted = (footwork.clearance + SINK) * np.minimum(1, 2 * np.sin(np.pi * swing)) - SINK
         room = height_above(footwork.profile, centres) - radii - wanted[:, None]
         misses = [np.minimum(room, 0) / CONTACT_SCALE]
-        for part, down, back in ((slice(1), footwork.heel_down, length), (slice(1, None), footwork.toes_down, 0)):
-            if down:
-                touching = (down[0] <= phase) & (phase <= down[1])
-                offset = centres[..., part, :].mean(axis=-2) - hold + [back, SINK - radii[part][0], 0]
-                misses.append(offset[:, touching] / [CONTACT_SCALE, CONTACT_SCALE, SIDEWAYS_SCALE])
+        for part, down, back in (
+            (slice(1), footwork.heel_down, length),
+            (slice(1, None), footwork.toes_down, 0),
+        ):
+            touching = (down[0] <= phase) & (phase <= down[1])
+            offset = centres[..., part, :].mean(axis=-2) - hold + [back, SINK - radii[part][0], 0]
+            misses.append(offset[:, touching] / [CONTACT_SCALE, CONTACT_SCALE, SIDEWAYS_SCALE])
 
         # The load passes from foot to foot during double support, and rolls towards the toes.
         load = np.clip(np.minimum(phase, foot_off - phase) / (foot_off - 0.5), 0, 1)
-        behind = (length if footwork.heel_down else 0) * np.clip(1 - phase / 0.5, 0, 1)
+        behind = length * np.interp(phase, [0, 0.5], [1, 0])
         return misses, (hold - np.outer(behind, [1, 0, 0])) * load[:, None]
 
     def _acceleration(self, periodic: Array) -> Array:

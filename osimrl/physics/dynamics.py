@@ -17,22 +17,22 @@ class Loads:
         self.damping: dict[str, Scalar] = defaultdict(float)
 
 
-def accelerations(skeleton: Skeleton, loads: Loads, step: Scalar) -> dict[str, Scalar]:
-    """Solve (mass + step * damping) * acceleration = force.
+def accelerations(skeleton: Skeleton, loads: Loads, lead: Scalar) -> dict[str, Scalar]:
+    """Solve (mass + lead * damping) * acceleration = force.
 
-    Damping then acts at the speeds that end the step, which keeps friction and joint limits stable
-    on light segments. With a step of 0 these are OpenSim's accelerations.
+    Damping then acts at the speeds of `lead` seconds later, which keeps friction and joint limits
+    stable on light segments. With a lead of 0 these are OpenSim's accelerations.
     """
     # In tree order, so that elimination from the leaves fills in none of the matrix's zeros.
     paths = list(dict.fromkeys(path for link in skeleton.links for path in link.columns))
     index = {path: position for position, path in enumerate(paths)}
     mass, force = zeros(len(paths), len(paths)), zeros(len(paths))
     for path, row in index.items():
-        mass[row, row], force[row] = step * loads.damping[path], loads.forces[path]
+        mass[row, row], force[row] = lead * loads.damping[path], loads.forces[path]
 
     inertias, wrenches = {}, {}
     for link in skeleton.links:
-        inertias[link] = link.inertia + scaled(loads.link_damping[link], step)
+        inertias[link] = link.inertia + scaled(loads.link_damping[link], lead)
         spin = cross_wrench(link.velocity, link.inertia @ link.velocity)
         wrenches[link] = loads.wrenches[link] - link.inertia @ link.bias - spin
     for link in reversed(skeleton.links):

@@ -60,14 +60,20 @@ def find_facets(mesh: Mesh) -> Facets:
     owners = {(face[k - 1], face[k]): index for index, face in enumerate(faces) for k in range(3)}
     kept, rings = _pair_triangles(mesh.vertices, faces, owners, normals, plane_ids)
 
-    edges = np.array([[(ring[k % len(ring) - 1], ring[k % len(ring)]) for k in range(EDGES)] for ring in rings])
+    edges = np.array(
+        [[(ring[k % len(ring) - 1], ring[k % len(ring)]) for k in range(EDGES)] for ring in rings]
+    )
     starts, ends = mesh.vertices[edges[..., 0]], mesh.vertices[edges[..., 1]]
     along = (ends - starts) / np.linalg.norm(ends - starts, axis=2, keepdims=True)
     outward = np.cross(along, normals[kept, None])
     fences = np.concatenate([outward, -np.sum(outward * starts, axis=2, keepdims=True)], axis=2)
     extents = np.stack([np.sum(along * starts, axis=2), np.sum(along * ends, axis=2)], axis=2)
-    across = np.array([[owners.get((end, start), -1) for start, end in row] for row in edges.tolist()])
-    cosines, sines = (np.sum(normals[across] * each, axis=2) for each in (normals[kept, None], -outward))
+    across = np.array(
+        [[owners.get((end, start), -1) for start, end in row] for row in edges.tolist()]
+    )
+    cosines, sines = (
+        np.sum(normals[across] * each, axis=2) for each in (normals[kept, None], -outward)
+    )
     folds = np.stack([np.where(across < 0, -1, plane_ids[across]), cosines, sines], axis=2)
     return Facets(starts, planes[kept], fences, extents, plane_ids[kept], folds)
 
@@ -121,7 +127,9 @@ def build_grid(mesh: Mesh, facets: Facets, radius: float) -> Grid:
         first = np.clip((points.min(axis=0) - reach - origin) // cell_size, 1, shape - 2)
         last = np.clip((points.max(axis=0) + reach - origin) // cell_size, 1, shape - 2)
         places = np.indices((last - first + 1).astype(int)).reshape(3, -1).T + first.astype(int)
-        return np.ravel_multi_index(tuple(places.T), tuple(shape)), origin + (places + 0.5) * cell_size
+        return np.ravel_multi_index(tuple(places.T), tuple(shape)), origin + (
+            places + 0.5
+        ) * cell_size
 
     facet_cells, touchable = [], np.zeros(shape.prod(), bool)
     for corners, plane, fences in zip(facets.corners, facets.planes, facets.fences, strict=True):

@@ -50,7 +50,9 @@ class ContactLoad(NamedTuple):
 class Foundation:
     """The tables of one pair of shapes. `surfaces` lets pairs share the larger ones."""
 
-    def __init__(self, pair: FoundationPair, surfaces: dict[tuple[int, float], MeshSurface]) -> None:
+    def __init__(
+        self, pair: FoundationPair, surfaces: dict[tuple[int, float], MeshSurface]
+    ) -> None:
         probe, terrain = pair.probe.mesh, pair.surface.mesh
         assert probe is not None
         self.pair, self.centre = pair, probe.centre.astype(object)
@@ -105,7 +107,11 @@ class Foundation:
         return self._probe_springs(around.touches, find_exit, motion, _NO_LOAD)
 
     def _probe_springs(
-        self, touches: Mask, find_exit: Callable[[Vector], Exit], motion: Vector, otherwise: list[Scalar]
+        self,
+        touches: Mask,
+        find_exit: Callable[[Vector], Exit],
+        motion: Vector,
+        otherwise: list[Scalar],
     ) -> list[Scalar]:
         def add(counter: Value, totals: list[Scalar]) -> list[Scalar]:
             *location, area = self._springs[counter]
@@ -123,7 +129,12 @@ class Foundation:
         return when(touches, lambda: loop(self._springs.rows, add, _NO_LOAD), otherwise)
 
     def _surface_springs(
-        self, mesh: MeshSurface, survey: Survey, in_surface: Pose, motion: Vector, start: list[Scalar]
+        self,
+        mesh: MeshSurface,
+        survey: Survey,
+        in_surface: Pose,
+        motion: Vector,
+        start: list[Scalar],
     ) -> list[Scalar]:
         """The larger mesh has springs too, and the probe may hold some of them."""
 

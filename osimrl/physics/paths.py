@@ -17,9 +17,6 @@ class PathGeometry:
     length: Scalar
     moment_arms: dict[str, Scalar]  # generalised force per unit tension, by coordinate
 
-    def speed(self, speeds: dict[str, Scalar]) -> Scalar:
-        return -sum(arm * speeds[path] for path, arm in self.moment_arms.items())
-
 
 @dataclass
 class _Point:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osimrl.compiler.elementary import clip, floor, maximum, minimum, negate, sqrt, where
-from osimrl.compiler.flow import Stash, Table, loop, when
+from osimrl.compiler.flow import Stash, Table, loop
 from osimrl.compiler.trace import Mask, Scalar, Value
 from osimrl.model.mesh import Mesh
 from osimrl.physics.facets import EDGES, build_grid, find_facets
@@ -68,7 +68,9 @@ def plane_exit(plane: Vector, point: Vector) -> Exit:
     return Exit(above < 0.0, lambda: [-above, *plane[:3]])
 
 
-def nearest_way_out(point: Vector, count: Scalar, facets: Callable[[Value], list[Scalar]]) -> list[Scalar]:
+def nearest_way_out(
+    point: Vector, count: Scalar, facets: Callable[[Value], list[Scalar]]
+) -> list[Scalar]:
     """Through the nearest of `count` facets. The depth is negative in front of that facet."""
 
     def compare(counter: Value, best: list[Scalar]) -> list[Scalar]:
@@ -93,7 +95,9 @@ class Fold:
     sine: Scalar
 
     def inward(self, pose: Pose) -> "Fold":
-        return Fold(plane_inward(pose, self.plane), plane_inward(pose, self.fence), self.cosine, self.sine)
+        return Fold(
+            plane_inward(pose, self.plane), plane_inward(pose, self.fence), self.cosine, self.sine
+        )
 
     def exit(self, point: Vector) -> Exit:
         """In the cross-section, each plane is a ray that starts at the edge."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from osimrl.compiler.elementary import maximum, minimum
 from osimrl.compiler.trace import Scalar
-from osimrl.model.description import Mechanics
+from osimrl.model.description import Mechanics, ThelenMuscle
 from osimrl.physics.dynamics import Loads, accelerations
 from osimrl.physics.foundation import ContactLoad, Foundation
 from osimrl.physics.limits import limit_force
@@ -13,7 +13,10 @@ from osimrl.physics.paths import PathGeometry, path_geometry
 from osimrl.physics.skeleton import Skeleton
 from osimrl.physics.spatial import Vector, zeros
 from osimrl.physics.surfaces import MeshSurface
-from osimrl.physics.thelen import Thelen, resting_fiber_length, shortest_fiber
+from osimrl.physics.thelen import Thelen, activation_rate, resting_fiber_length, shortest_fiber
+
+# Stiff terms look this much past the middle of the step. At exactly 1 they would ring.
+STIFF_LEAD = 1.3
 
 
 class System:
@@ -26,6 +29,23 @@ class System:
     def foundations(self) -> list[Foundation]:
         surfaces: dict[tuple[int, float], MeshSurface] = {}
         return [Foundation(pair, surfaces) for pair in self.mechanics.contacts]
+
+    def advanced(
+        self, state: Sequence[Scalar], controls: Sequence[Scalar], step: Scalar
+    ) -> list[Scalar]:
+        """The state `step` seconds later, from one evaluation of the forces, at half time."""
+        outline, half = self.mechanics.outline, 0.5 * step
+        size = len(outline.coordinates)
+        pose = [
+            value + half * speed for value, speed in zip(state[:size], state[size:], strict=False)
+        ]
+        rates = Instant(self, [*pose, *state[size:]]).rates(controls, half)
+        before = dict(zip(outline.state_names, state, strict=True))
+        after = {name: value + step * rates[name] for name, value in before.items()}
+        for muscle in self.mechanics.muscles:
+            name = f"{muscle.path}/fiber_length"
+            after[name] = maximum(after[name], minimum(before[name], shortest_fiber(muscle)))
+        return list(after.values())
 
 
 class Instant:
@@ -49,46 +69,28 @@ class Instant:
         muscles = self.mechanics.muscles
         return {muscle.path: path_geometry(self.skeleton, muscle.points) for muscle in muscles}
 
-    @cached_property
-    def muscles(self) -> dict[str, Thelen]:
-        return {
-            muscle.path: Thelen(
-                muscle,
-                self.paths[muscle.path].length,
-                self.state[f"{muscle.path}/activation"],
-                self.state[f"{muscle.path}/fiber_length"],
-            )
-            for muscle in self.mechanics.muscles
-        }
-
-    def rates(self, controls: Sequence[Scalar], step: Scalar) -> dict[str, Scalar]:
-        """The mean rate of each state over `step` seconds. At 0, OpenSim's derivatives.
-
-        This is semi-implicit Euler: speeds change first, and positions and fibres follow them.
-        """
+    def rates(self, controls: Sequence[Scalar], lead: Scalar) -> dict[str, Scalar]:
+        """The rate of each state `lead` seconds on, in this pose. At 0, OpenSim's derivatives."""
         commands = {c.path: value for c, value in zip(self.outline.controls, controls, strict=True)}
         rates: dict[str, Scalar] = dict.fromkeys(self.state, 0.0)
-        speeds = {}
-        for path, acceleration in accelerations(self.skeleton, self._loads(commands), step).items():
-            rates[f"{path}/speed"] = acceleration
-            rates[f"{path}/value"] = speeds[path] = self.speeds[path] + step * acceleration
-        for path, muscle in self.muscles.items():
-            rates[f"{path}/activation"] = muscle.activation_rate(commands[path], step)
-            rates[f"{path}/fiber_length"] = muscle.fiber_speed(self.paths[path].speed(speeds), step)
-        for motor in self.mechanics.motors:
-            if (lag := motor.activation_time_constant) is not None:
-                name = f"{motor.path}/activation"
-                rates[name] = (commands[motor.path] - self.state[name]) / (lag + 0.5 * step)
-        return rates
-
-    def advanced(self, controls: Sequence[Scalar], step: Scalar) -> list[Scalar]:
-        """The state `step` seconds later."""
-        rates = self.rates(controls, step)
-        state = {name: value + step * rates[name] for name, value in self.state.items()}
+        loads, stiff_lead = self._passive_loads(), STIFF_LEAD * lead
         for muscle in self.mechanics.muscles:
-            name = f"{muscle.path}/fiber_length"
-            state[name] = maximum(state[name], minimum(self.state[name], shortest_fiber(muscle)))
-        return list(state.values())
+            name = f"{muscle.path}/activation"
+            rates[name] = activation_rate(muscle, self.state[name], commands[muscle.path], lead)
+            forces = self._thelen(muscle, lead * rates[name])
+            rates[f"{muscle.path}/fiber_length"] = speed = forces.fiber_speed(stiff_lead)
+            for coordinate, arm in self.paths[muscle.path].moment_arms.items():
+                loads.forces[coordinate] += arm * forces.tension(stiff_lead * speed)
+        for motor in self.mechanics.motors:
+            drive, name = commands[motor.path], f"{motor.path}/activation"
+            if (lag := motor.activation_time_constant) is not None:
+                rates[name] = (drive - self.state[name]) / (lag + lead)
+                drive = self.state[name] + lead * rates[name]
+            loads.forces[motor.coordinate] += drive * motor.optimal_force
+        for path, acceleration in accelerations(self.skeleton, loads, stiff_lead).items():
+            rates[f"{path}/speed"] = acceleration
+            rates[f"{path}/value"] = self.speeds[path] + lead * acceleration
+        return rates
 
     def equilibrated(self) -> list[Scalar]:
         """The same state, with every fibre at the length where it rests in this pose."""
@@ -100,7 +102,9 @@ class Instant:
 
     def tendon_forces(self) -> list[Scalar]:
         """N, for each of the outline's muscles. One that applies no force has 0."""
-        tensions = {path: muscle.tension for path, muscle in self.muscles.items()}
+        tensions = {
+            muscle.path: self._thelen(muscle).tension() for muscle in self.mechanics.muscles
+        }
         return [tensions.get(muscle.path, 0.0) for muscle in self.outline.muscles]
 
     def contact_forces(self) -> list[Vector]:
@@ -114,7 +118,12 @@ class Instant:
                     forces[name] = forces[name] + share
         return list(forces.values())
 
-    def _loads(self, commands: dict[str, Scalar]) -> Loads:
+    def _thelen(self, muscle: ThelenMuscle, activation_change: Scalar = 0.0) -> Thelen:
+        activation = self.state[f"{muscle.path}/activation"] + activation_change
+        fiber_length = self.state[f"{muscle.path}/fiber_length"]
+        return Thelen(muscle, self.paths[muscle.path].length, activation, fiber_length)
+
+    def _passive_loads(self) -> Loads:
         loads = Loads()
         for pair, contact in zip(self.mechanics.contacts, self.contacts, strict=True):
             probe, surface = (self.skeleton.locate(s.frame)[0] for s in (pair.probe, pair.surface))
@@ -122,15 +131,11 @@ class Instant:
             loads.link_damping[probe] += contact.damping
             loads.wrenches[surface] -= contact.to_surface_link.wrench_outward(contact.wrench)
             loads.link_damping[surface] += contact.to_surface_link.inertia_outward(contact.damping)
-        for path, muscle in self.muscles.items():
-            for coordinate, arm in self.paths[path].moment_arms.items():
-                loads.forces[coordinate] += arm * muscle.tension
-        for motor in self.mechanics.motors:
-            drive = self.state.get(f"{motor.path}/activation", commands[motor.path])
-            loads.forces[motor.coordinate] += drive * motor.optimal_force
         for limit in self.mechanics.limits:
             if (path := limit.coordinate) in self.speeds:
-                force, damping = limit_force(limit, self.skeleton.positions[path], self.speeds[path])
+                force, damping = limit_force(
+                    limit, self.skeleton.positions[path], self.speeds[path]
+                )
                 loads.forces[path] += force
                 loads.damping[path] += damping
         return loads

@@ -15,57 +15,50 @@ _BISECTIONS = 40
 
 
 class Thelen:
-    """One muscle at one instant, given its path length (m) and its two states."""
+    """One muscle's forces, given its path length and fibre length in metres."""
 
     def __init__(
         self, muscle: ThelenMuscle, path_length: Scalar, activation: Scalar, fiber_length: Scalar
     ) -> None:
         self.muscle = muscle
-        self._stored_activation, self._stored_length = activation, fiber_length
         self._activation = clip(activation, muscle.minimum_activation, 1.0)
-        width, self._shortest = _fiber_width(muscle), shortest_fiber(muscle)
-        fiber = maximum(fiber_length, self._shortest)
+        width, shortest = _fiber_width(muscle), shortest_fiber(muscle)
+        self._can_shorten, fiber = fiber_length > shortest, maximum(fiber_length, shortest)
         along_tendon = sqrt(fiber * fiber - width * width) if width else fiber
         self._secant = fiber / along_tendon if width else 1.0  # of the pennation angle
         self._tendon, self._tendon_stiffness = _tendon(muscle, path_length - along_tendon)
 
         strain = fiber / muscle.optimal_fiber_length - 1
         self._isometric = self._activation * exp(strain * strain * (-1 / muscle.KshapeActive))
-        rate, scale = muscle.KshapePassive / muscle.FmaxMuscleStrain, math.expm1(muscle.KshapePassive)
+        rate, scale = (
+            muscle.KshapePassive / muscle.FmaxMuscleStrain,
+            math.expm1(muscle.KshapePassive),
+        )
         grown = exp(strain * rate) / scale
         passive = maximum(grown - 1 / scale, 0.0)
-        self._passive_stiffness = where(strain > 0.0, grown * (rate / muscle.optimal_fiber_length), 0.0)
+        self._passive_stiffness = where(
+            strain > 0.0, grown * (rate / muscle.optimal_fiber_length), 0.0
+        )
         self.surplus = self._tendon * self._secant - passive - self._isometric
 
-    @property
-    def tension(self) -> Scalar:
-        """N."""
-        return self._tendon * self.muscle.max_isometric_force
+    def tension(self, lengthening: Scalar = 0.0) -> Scalar:
+        """N, once the fibre has grown by a small `lengthening` in metres."""
+        force = self._tendon - self._tendon_stiffness * self._secant * lengthening
+        return maximum(force, 0.0) * self.muscle.max_isometric_force
 
-    def activation_rate(self, excitation: Scalar, step: Scalar) -> Scalar:
-        """The mean rate over `step` seconds, by the trapezoidal rule; at 0, OpenSim's rate."""
-        slowing = 0.5 + 1.5 * self._activation
-        lag = where(
-            excitation > self._activation,
-            self.muscle.activation_time_constant * slowing,
-            self.muscle.deactivation_time_constant / slowing,
-        )
-        return (excitation - self._activation) / (lag + 0.5 * step)
+    def fiber_speed(self, lead: Scalar) -> Scalar:
+        """The speed in m/s that the fibre has after `lead` seconds at that speed; at 0, OpenSim's.
 
-    def fiber_speed(self, path_speed: Scalar, step: Scalar) -> Scalar:
-        """The speed in m/s at the end of `step` seconds; at 0, OpenSim's speed.
-
-        A relaxed fibre is far too stiff for an explicit step, so this is backward Euler, with the
-        elastic forces linearised and the force-velocity curve exact. With y the active force above
-        isometric, that curve is v = y / (base + slope * y), and the springs give
-        y = surplus - relief * v. Together they are a quadratic in y.
+        A relaxed fibre is far too stiff for an explicit step. Here the elastic forces are
+        linearised and the force-velocity curve is exact. With y the active force above isometric,
+        that curve is v = y / (base + slope * y), and the springs give y = surplus - relief * v.
+        Together they are a quadratic in y.
         """
-        muscle, isometric = self.muscle, self._isometric
+        muscle, isometric, surplus = self.muscle, self._isometric, self.surplus
         fastest = muscle.max_contraction_velocity * muscle.optimal_fiber_length
         unit_speed = (0.25 * fastest) + (0.75 * fastest) * self._activation
-        tendon_stiffness = self._tendon_stiffness * self._secant
-        surplus = self.surplus + tendon_stiffness * (step * path_speed)
-        relief = (tendon_stiffness * self._secant + self._passive_stiffness) * (step * unit_speed)
+        stiffness = self._tendon_stiffness * self._secant * self._secant + self._passive_stiffness
+        relief = stiffness * (lead * unit_speed)
 
         shortens = surplus < 0.0
         slope = where(shortens, 1 / muscle.Af, -(2 + 2 / muscle.Af) / (muscle.Flen - 1))
@@ -79,7 +72,20 @@ class Thelen:
         y = clip(y, -isometric, isometric * (muscle.fv_linear_extrap_threshold * muscle.Flen - 1))
         divisor = base + slope * y
         speed = (y * divisor + base * (surplus - y)) / (divisor * divisor + relief * base)
-        return where(self._stored_length > self._shortest, speed, maximum(speed, 0.0)) * unit_speed
+        return where(self._can_shorten, speed, maximum(speed, 0.0)) * unit_speed
+
+
+def activation_rate(
+    muscle: ThelenMuscle, activation: Scalar, excitation: Scalar, lead: Scalar
+) -> Scalar:
+    """The rate `lead` seconds on; at 0, OpenSim's."""
+    activation = clip(activation, muscle.minimum_activation, 1.0)
+    slowing = 0.5 + 1.5 * activation
+    rising, falling = (
+        muscle.activation_time_constant * slowing,
+        muscle.deactivation_time_constant / slowing,
+    )
+    return (excitation - activation) / (where(excitation > activation, rising, falling) + lead)
 
 
 def shortest_fiber(muscle: ThelenMuscle) -> float:
@@ -113,5 +119,7 @@ def _tendon(muscle: ThelenMuscle, length: Scalar) -> tuple[Scalar, Scalar]:
     scale, rate = _TOE_FORCE / math.expm1(_TOE_SHAPE), _TOE_SHAPE / toe_stretch
     stretch = length - slack
     grown, beyond = exp(stretch * rate) * scale, stretch > toe_stretch
-    force = where(beyond, (stretch - toe_stretch) * straight + _TOE_FORCE, maximum(grown - scale, 0.0))
+    force = where(
+        beyond, (stretch - toe_stretch) * straight + _TOE_FORCE, maximum(grown - scale, 0.0)
+    )
     return force, where(beyond, straight, grown * rate)

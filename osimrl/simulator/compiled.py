@@ -58,7 +58,7 @@ def _advance(
     system: System, state: list[Scalar], controls: list[Scalar], timing: list[Scalar]
 ) -> list[list[Scalar]]:
     steps, step = timing
-    return [loop(steps, lambda _, now: Instant(system, now).advanced(controls, step), state)]
+    return [loop(steps, lambda _, now: system.advanced(now, controls, step), state)]
 
 
 def _forces(system: System, state: list[Scalar]) -> list[list[Scalar]]:

@@ -11,7 +11,8 @@ from osimrl.model.opensim_api import concrete, members, opensim, to_array, words
 from osimrl.simulator.backend import Columns
 
 # With a foot deep in the floor, OpenSim's adaptive step can shrink until one call takes minutes.
-MAX_INTERNAL_STEPS_PER_SECOND = 2_000_000
+# A floor under it bounds the work. (The manager's own limit on steps stops nothing.)
+SMALLEST_STEP = 1e-6  # s
 
 _CONTACT_FORCES = opensim.ElasticFoundationForce, opensim.HuntCrossleyForce
 
@@ -41,9 +42,7 @@ class OpenSimBackend:
             # A fresh manager: a running one misses changes of control and has memory of its own.
             manager = opensim.Manager(self._model)
             manager.setIntegratorAccuracy(self.accuracy)
-            manager.setIntegratorInternalStepLimit(
-                round(MAX_INTERNAL_STEPS_PER_SECOND * max(duration, 0.01))
-            )
+            manager.setIntegratorMinimumStepSize(min(SMALLEST_STEP, duration))
             manager.setWriteToStorage(False)
             manager.setPerformAnalyses(False)
             try:
@@ -51,8 +50,7 @@ class OpenSimBackend:
                 end = manager.integrate(duration)
             except RuntimeError:
                 continue
-            if np.isclose(end.getTime(), duration, rtol=1e-9, atol=0):
-                result[:, column] = self._read(end)
+            result[:, column] = self._read(end)
         return result
 
     def forces(self, state: Columns) -> tuple[Columns, Columns]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from osimrl.errors import InputError, suggestion
 from osimrl.model.description import Control
 from osimrl.settings import Settings
-from osimrl.tasks.config import AgentsFile, AgentSettings, Levels
+from osimrl.tasks.config import AgentSettings, AgentsFile, Levels
 
 # Muscles work mostly at low excitation, so a learner's range is stretched there: 0 means 1/8.
 _EXCITATION_POWER = 3
@@ -51,11 +51,18 @@ class Interface(Settings):
 
 class Agent:
     def __init__(
-        self, name: str, settings: AgentSettings, signals: list[str], controls: list[Control], file: Path
+        self,
+        name: str,
+        settings: AgentSettings,
+        signals: list[str],
+        controls: list[Control],
+        file: Path,
     ) -> None:
-        self.name, place = name, f"{file}: agent '{name}'"
+        self.name, self.settings, place = name, settings, f"{file}: agent '{name}'"
         self.signal_rows = _select(settings.observes, signals, f"{place} observes")
-        self.control_rows = _select(settings.actuators, [c.name for c in controls], f"{place} drives")
+        self.control_rows = _select(
+            settings.actuators, [c.name for c in controls], f"{place} drives"
+        )
         driven = [controls[row] for row in self.control_rows]
         self.interface = Interface(
             observations=[signals[row] for row in self.signal_rows],
@@ -68,14 +75,18 @@ class Agent:
     def controls(self, action: ArrayLike, count: int) -> NDArray[Any]:
         action, shape = np.asarray(action), (count, len(self.control_rows))
         if action.shape != shape:
-            raise InputError(f"actions of '{self.name}' must have shape {shape}, not {action.shape}")
+            raise InputError(
+                f"actions of '{self.name}' must have shape {shape}, not {action.shape}"
+            )
         return self.interface.controls(action)
 
 
 def build_agents(
     settings: AgentsFile, signals: list[str], controls: list[Control], file: Path
 ) -> dict[str, Agent]:
-    agents = {name: Agent(name, each, signals, controls, file) for name, each in settings.agents.items()}
+    agents = {
+        name: Agent(name, each, signals, controls, file) for name, each in settings.agents.items()
+    }
     for row, control in enumerate(controls):
         owners = [name for name, agent in agents.items() if row in agent.control_rows]
         if len(owners) != 1:
@@ -90,7 +101,9 @@ def _select(patterns: list[str], names: list[str], place: str) -> list[int]:
     """Rows in the order of `names`, however the patterns are ordered or overlap."""
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in names):
-            raise InputError(f"{place} '{pattern}', which matches nothing. {suggestion(pattern, names)}")
+            raise InputError(
+                f"{place} '{pattern}', which matches nothing. {suggestion(pattern, names)}"
+            )
     return [row for row, name in enumerate(names) if any(fnmatchcase(name, p) for p in patterns)]
 
 

@@ -48,6 +48,8 @@ class Reward(Settings):
     goal_measure: Literal["pelvis_position", "pelvis_velocity"] = "pelvis_position"
     velocity_share: Share = 0.1  # of imitation; the rest is for positions
     angle_width: Positive = 0.2  # rad, RMS over the joints
+    pelvis_offset_width: Positive = 0.3  # m; the pelvis's position is imitated too
+    pelvis_height_width: Positive = 0.1  # m; and its height more closely, or toes catch
     speed_width: Positive = 2.0  # rad/s, RMS over the joints
     pelvis_position_width: Positive = 0.35  # m
     pelvis_velocity_width: Positive = 0.5  # m/s
@@ -87,22 +89,27 @@ class Levels(Settings):
 class AgentSettings(Settings):
     actuators: Annotated[list[str], Field(min_length=1)]
     observes: Annotated[list[str], Field(min_length=1)]
-    layers: Annotated[list[Annotated[int, Field(ge=1, le=4096)]], Field(min_length=1, max_length=16)] = [128, 128]
+    layers: Annotated[
+        list[Annotated[int, Field(ge=1, le=4096)]], Field(min_length=1, max_length=16)
+    ] = Field([128, 128])
     levels: Levels | None = None  # continuous commands if there are none
-    exploration: Positive = 0.35  # the first standard deviation of actions, which span -1 to 1
+    exploration: Positive = 0.3  # the first standard deviation of actions, which span -1 to 1
+    gae_lambda: Share = 0.9
 
 
 class IppoSettings(Settings):
-    environments: Count = 512
+    environments: Count = 256
     horizon: Count = 24  # steps of each environment between updates
     epochs: Count = 2
     minibatches: Count = 4
-    discount: Share = 0.98
-    gae_lambda: Share = 0.93
+    discount: Share = 0.99
     clip_range: Positive = 0.2
     entropy_bonus: NonNegative = 0.002
     learning_rate: Positive = 1e-3  # at first; it then adapts to keep near target_kl
-    target_kl: Positive = 0.02
+    target_kl: Positive = 0.03
+    # Training episodes are cut short, so that the learner meets the difficult starts more often.
+    training_duration: Positive = 3.0  # s
+    retry_chance: Share = 0.75  # that a training episode which fell is tried again from its start
     evaluation_interval: Count = 32  # updates between the points of the curve
     evaluation_episodes: Count = 128
 
@@ -135,11 +142,13 @@ def load_environment(env: PathLike | Environment, model: PathLike | None = None)
         return replace(env, model=existing_file(model).resolve()) if model else env
     path = bundled("envs") / f"{env}.toml" if env in environment_names() else Path(env)
     if not path.exists() and not path.suffix:
-        raise InputError(f"Unknown environment '{env}'. {suggestion(str(env), environment_names())}")
+        raise InputError(
+            f"Unknown environment '{env}'. {suggestion(str(env), environment_names())}"
+        )
     settings = read_settings(path, EnvironmentFile)
 
     def find(key: str, name: str) -> Path:
-        # The second place lets a copy of a bundled file, saved anywhere, find "../models" and so on.
+        # The second place lets a copy of a bundled file, saved anywhere, find "../models".
         for folder in (path.parent, bundled("envs")):
             if (folder / name).is_file():
                 return (folder / name).resolve()

@@ -31,8 +31,12 @@ def export(env: PathLike | Environment, out: PathLike, model: PathLike | None = 
         for file in staging.iterdir():
             shutil.copyfile(file, folder / file.name)
 
-    motions = [f"motion_{number}{path.suffix}" for number, path in enumerate(environment.motions, 1)]
-    for source, name in zip([environment.agents_path, *environment.motions], ["agents.toml", *motions], strict=True):
+    motions = [
+        f"motion_{number}{path.suffix}" for number, path in enumerate(environment.motions, 1)
+    ]
+    for source, name in zip(
+        [environment.agents_path, *environment.motions], ["agents.toml", *motions], strict=True
+    ):
         shutil.copyfile(source, folder / name)
     files = {"model": "model.osim", "agents": "agents.toml", "motions": motions}
     content = tomli_w.dumps(environment.settings.model_dump() | files)
@@ -44,7 +48,10 @@ def exported_hashes(environment: Environment) -> dict[str, str]:
     """The hash of each file that `export` would write. Equal hashes mean equal environments."""
     with tempfile.TemporaryDirectory() as folder:
         export(environment, folder)
-        return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in Path(folder).iterdir()}
+        return {
+            file.name: hashlib.sha256(file.read_bytes()).hexdigest()
+            for file in Path(folder).iterdir()
+        }
 
 
 def model_hash(folder: Path) -> str:

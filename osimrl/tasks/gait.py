@@ -44,11 +44,21 @@ class GaitTask:
     """
 
     def __init__(
-        self, environment: Environment, count: int, backend: str = "compiled", threads: int = 1
+        self,
+        environment: Environment,
+        count: int,
+        backend: str = "compiled",
+        threads: int = 1,
+        time_limit: float = np.inf,
     ) -> None:
         self.environment, self.settings, self.count = environment, environment.settings, count
         self.simulator = Simulator(
-            environment.model, count, backend, threads, terrain=self.settings.terrain.mesh(), max_step=self.settings.episode.max_step
+            environment.model,
+            count,
+            backend,
+            threads,
+            terrain=self.settings.terrain.mesh(),
+            max_step=self.settings.episode.max_step,
         )
         outline = self.simulator.outline
         names = [each.name for each in outline.coordinates]
@@ -65,31 +75,41 @@ class GaitTask:
             environment.agents, self.signal_names, outline.controls, environment.agents_path
         )
         episode = self.settings.episode
-        self.episode_steps = max(1, round(episode.duration / episode.control_period))
+        self.episode_steps = max(
+            1, round(min(episode.duration, time_limit) / episode.control_period)
+        )
 
         self.random = np.random.default_rng()
         self.motion = np.zeros(count, np.int64)
-        self.phase = np.zeros(count)  # in cycles
+        self.first_phase, self.phase = np.zeros(count), np.zeros(count)  # in cycles
         self.age = np.zeros(count, np.int64)  # in steps
         self.signals = np.zeros((len(self.signal_names), count), np.float32)
 
     def observe(self) -> dict[str, NDArray[np.float32]]:
         return {name: self.signals[agent.signal_rows].T for name, agent in self.agents.items()}
 
-    def reset(self, which: NDArray[np.bool_] | None = None, seed: int | None = None) -> None:
+    def reset(
+        self,
+        which: NDArray[np.bool_] | None = None,
+        seed: int | None = None,
+        retry: ArrayLike = False,
+    ) -> None:
+        """Start new episodes. Where `retry` is set, the last episode's start is used again."""
         if seed is not None:
             self.random = np.random.default_rng(seed)
-        rows = np.arange(self.count) if which is None else np.flatnonzero(which)
+        chosen = np.ones(self.count, bool) if which is None else which
+        rows, fresh = np.flatnonzero(chosen), np.flatnonzero(chosen & ~np.asarray(retry))
         if not len(rows):
             return
-        self.motion[rows] = self.random.integers(len(self._references.durations), size=len(rows))
-        self.phase[rows], self.age[rows] = self.random.random(len(rows)), 0
+        self.motion[fresh] = self.random.integers(len(self._references.durations), size=len(fresh))
+        self.first_phase[fresh] = self.random.random(len(fresh))
+        self.phase[rows], self.age[rows] = self.first_phase[rows], 0
         reference = self._references.at(self.motion[rows], self.phase[rows])
         state = np.tile(self.simulator.outline.default_state, (len(rows), 1))
         state[:, : 2 * self._size] = reference.T
         self.simulator.state[rows] = state = self.simulator.equilibrated(state)
         idle = np.zeros((len(self.simulator.control_names), len(rows)), np.float32)
-        self.signals[:, rows] = self._signals(state.T, idle, 0 * reference, self.phase[rows])
+        self.sense(rows, state.T, idle)
 
     def step(self, actions: Mapping[str, ArrayLike]) -> Outcome:
         controls = self._controls(actions)
@@ -102,8 +122,7 @@ class GaitTask:
 
         self.phase += period / self._references.durations[self.motion]
         self.age += 1
-        errors = state[: 2 * self._size] - self._references.at(self.motion, self.phase)
-        self.signals = self._signals(state, controls.T, errors, self.phase)
+        errors = self.sense(slice(None), state, controls.T)
 
         info = self._reward_terms(errors)
         weights = self.settings.reward
@@ -113,10 +132,22 @@ class GaitTask:
         truncated = (self.age >= self.episode_steps) & ~terminated
         return Outcome(reward.astype(np.float32), terminated, truncated, info)
 
+    def sense(self, rows: NDArray[np.int64] | slice, state: Rows, controls: Rows) -> Rows:
+        """Renew these walkers' signals. Returns their values and speeds less the reference's."""
+        errors = state[: 2 * self._size] - self._references.at(self.motion[rows], self.phase[rows])
+        self.signals[:, rows] = self._signals(state, controls, errors, self.phase[rows])
+        return np.asarray(errors)
+
     def snapshot(self) -> dict[str, NDArray[Any]]:
         """With the state of `random`, all that is needed to go on from here."""
-        own = {name: getattr(self, name) for name in ("motion", "phase", "age", "signals")}
-        return {name: np.array(values, order="C") for name, values in {**own, "state": self.simulator.state}.items()}
+        own = {
+            name: getattr(self, name)
+            for name in ("motion", "first_phase", "phase", "age", "signals")
+        }
+        return {
+            name: np.array(values, order="C")
+            for name, values in {**own, "state": self.simulator.state}.items()
+        }
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
         self.simulator.state = snapshot["state"]
@@ -140,12 +171,17 @@ class GaitTask:
 
     def _reward_terms(self, errors: Rows) -> dict[str, NDArray[Any]]:
         reward, squares = self.settings.reward, errors * errors
-        angles, speeds = squares[self._joints].mean(axis=0), squares[self._size + self._joints].mean(axis=0)
-        position, velocity = _closeness(angles, reward.angle_width), _closeness(speeds, reward.speed_width)
+        values, speeds = squares[: self._size], squares[self._size :]
+        angles, offset = values[self._joints].mean(axis=0), values[self._pelvis].sum(axis=0)
+        position = _closeness(angles, reward.angle_width) * _closeness(
+            offset, reward.pelvis_offset_width
+        )
+        position *= _closeness(values[self._pelvis[1]], reward.pelvis_height_width)
+        velocity = _closeness(speeds[self._joints].mean(axis=0), reward.speed_width)
         if reward.goal_measure == "pelvis_position":
-            goal = _closeness(squares[self._pelvis].sum(axis=0), reward.pelvis_position_width)
+            goal = _closeness(offset, reward.pelvis_position_width)
         else:
-            goal = _closeness(squares[self._size + self._pelvis].sum(axis=0), reward.pelvis_velocity_width)
+            goal = _closeness(speeds[self._pelvis].sum(axis=0), reward.pelvis_velocity_width)
         return {
             "imitation": position + reward.velocity_share * (velocity - position),
             "imitation_position": position,
@@ -157,7 +193,9 @@ class GaitTask:
     def _has_fallen(self, errors: Rows) -> NDArray[np.bool_]:
         ahead, above, aside = errors[self._pelvis]
         toppled = abs(errors[self._pelvis_angles]).max(axis=0) > FALLEN_ANGLE
-        return np.asarray(toppled | (above < -FALLEN_DROP) | (np.maximum(abs(ahead), abs(aside)) > STRAYED))
+        return np.asarray(
+            toppled | (above < -FALLEN_DROP) | (np.maximum(abs(ahead), abs(aside)) > STRAYED)
+        )
 
 
 def _closeness(squared_miss: NDArray[Any], width: float) -> NDArray[Any]:

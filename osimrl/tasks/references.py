@@ -17,11 +17,18 @@ _REACH = 0.3  # m that a foot may be ahead of the pelvis on the last stair
 
 class References:
     def __init__(self, environment: Environment, coordinates: list[Coordinate]) -> None:
-        cycles = [_fitted(read_cycle(path, coordinates), environment, coordinates) for path in environment.motions]
+        cycles = [
+            _fitted(read_cycle(path, coordinates), environment, coordinates)
+            for path in environment.motions
+        ]
         phases = np.arange(SAMPLES) / SAMPLES
         self.durations = np.array([cycle.duration for cycle in cycles])
-        self._table = np.vstack([np.hstack(cycle.at(phases)) for cycle in cycles]).astype(np.float32)
-        self._strides = np.array([[*cycle.stride, *0 * cycle.stride] for cycle in cycles], np.float32)
+        self._table = np.vstack([np.hstack(cycle.at(phases)) for cycle in cycles]).astype(
+            np.float32
+        )
+        self._strides = np.array(
+            [[*cycle.stride, *0 * cycle.stride] for cycle in cycles], np.float32
+        )
 
         forward = [each.name for each in coordinates].index("pelvis_tx")
         last_phases = 1 + environment.settings.episode.duration / self.durations

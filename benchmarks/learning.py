@@ -13,7 +13,7 @@ import numpy as np
 
 import osimrl
 from osimrl.learning.curves import SUCCESS_THRESHOLD, compare, read_curve
-from osimrl.learning.training import DEFAULT_SAMPLES
+from osimrl.learning.transfer import DEFAULT_SAMPLES
 
 LEVEL_SAMPLES = 4_000_000
 
@@ -40,35 +40,31 @@ def time_level_walking(folder, seed):
 
 
 def train_on_stairs(folder, arm, seed):
+    """The curve and the score at the example's budget, and the curve at twice that."""
     start = {} if arm == "scratch" else {"init": "amputee-level", "warm_start": arm}
-    run = osimrl.train(
-        "amputee-stairs", folder / f"{arm}-{seed}", samples=DEFAULT_SAMPLES, seed=seed, **start
-    )
-    return read_curve(run / "curve.csv"), osimrl.evaluate(run)
+    run = folder / f"{arm}-{seed}"
+    osimrl.train("amputee-stairs", run, samples=DEFAULT_SAMPLES, seed=seed, **start)
+    curve, scores = read_curve(run / "curve.csv"), osimrl.evaluate(run)
+    osimrl.train("amputee-stairs", run, samples=2 * DEFAULT_SAMPLES, resume=True)
+    return curve, scores, read_curve(run / "curve.csv")
 
 
 def transfer_table(pool, folder, seeds):
     jobs = [(arm, seed) for arm in ("scratch", "loosen", "copy") for seed in seeds]
-    runs = dict(
-        zip(jobs, pool.starmap(train_on_stairs, [(folder, *job) for job in jobs], 1), strict=True)
-    )
-    print(
-        "| Start | Seed | Area ratio | At half budget | Jump-start | Final gain | Million samples to 90% | Success | Joint RMS (deg) |"
-    )
-    print("|---" * 9 + "|")
-    for (arm, seed), (curve, scores) in runs.items():
-        gain = compare(curve, runs["scratch", seed][0])
-        samples = gain["samples_to_success"]["transfer"]
-        cells = [
-            f"{gain['area_ratio']:.2f}",
-            f"{gain['area_ratio_by_budget'][4]['area_ratio']:.2f}",
-            f"{gain['jump_start']:+.0f}",
-            f"{gain['final_gain']:+.0f}",
-        ]
-        cells = [""] * len(cells) if arm == "scratch" else cells
-        cells += [f"{samples / 1e6:.2f}" if samples else "not reached"]
-        cells += [f"{scores['success_rate']:.1%}", f"{scores['joint_rms_deg']:.1f}"]
-        print(f"| {arm} | {seed} | {' | '.join(cells)} |")
+    results = pool.starmap(train_on_stairs, [(folder, *job) for job in jobs], 1)
+    runs = dict(zip(jobs, results, strict=True))
+    columns = ["Start", "Seed", "Million samples to 90%", "Success", "Joint RMS (deg)"]
+    columns += ["Area ratio", "Jump-start", "Final gain", "Area ratio at twice the budget"]
+    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    for (arm, seed), (curve, scores, longer) in runs.items():
+        baseline, _, longer_baseline = runs["scratch", seed]
+        gain, later = compare(curve, baseline), compare(longer, longer_baseline)
+        samples = later["samples_to_success"]["transfer"]
+        cells = [arm, str(seed), f"{samples / 1e6:.2f}" if samples else "not reached"]
+        cells += [f"{scores['success_rate']:.0%}", f"{scores['joint_rms_deg']:.1f}"]
+        gains = [f"{gain['area_ratio']:.2f}", f"{gain['jump_start']:+.0f}"]
+        gains += [f"{gain['final_gain']:+.0f}", f"{later['area_ratio']:.2f}"]
+        print(f"| {' | '.join(cells + (gains if arm != 'scratch' else [''] * len(gains)))} |")
 
 
 def main():

@@ -11,7 +11,7 @@ from pathlib import Path
 import osimrl
 from osimrl.console import describe_comparison, progress_bars, run_politely
 
-SAMPLES, QUICK_SAMPLES = 12_000_000, 300_000  # control steps for each of the two runs
+QUICK_SAMPLES = 300_000  # control steps for each of the two runs
 
 
 def main() -> None:
@@ -19,6 +19,7 @@ def main() -> None:
     default_folder = Path("runs", time.strftime("stairs-transfer-%Y%m%d-%H%M%S"))
     parser.add_argument("--out", type=Path, default=default_folder, help="a new or empty folder")
     parser.add_argument("--model", type=Path, help="your edited copy of the model")
+    parser.add_argument("--samples", type=int, help="for each run; 3.5 million by default")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--quick", action="store_true", help="a trial that is too short to learn")
     options = parser.parse_args()
@@ -29,7 +30,7 @@ def main() -> None:
             "amputee-stairs",
             options.out,
             model=options.model,
-            samples=QUICK_SAMPLES if options.quick else SAMPLES,
+            samples=QUICK_SAMPLES if options.quick else options.samples,
             seed=options.seed,
             on_progress=bars.show_training,
         )

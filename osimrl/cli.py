@@ -22,7 +22,7 @@ Env = Annotated[str, Argument(help=_ENV)]
 Policy = Annotated[str, Argument(help=_POLICY)]
 Out = Annotated[Path, Option(help="A new or empty folder.")]
 Model = Annotated[Path | None, Option(help="An .osim file in place of the environment's model.")]
-Samples = Annotated[int | None, Option(help="Control steps to train on.", show_default="12000000")]
+Samples = Annotated[int | None, Option(help="Control steps to train on, in each run.")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same curve.", show_default="0")]
 Resume = Annotated[bool, Option("--resume", help="Go on from the last checkpoint in --out.")]
 WarmStart = Annotated[str, Option(help="loosen, or copy for the weights as they are.")]
@@ -42,7 +42,7 @@ def train(
     resume: Resume = False,
     backend: Backend = "compiled",
 ) -> None:
-    """Train a policy with IPPO, on one core."""
+    """Train a policy with IPPO on one core, for 8 million samples by default."""
     with progress_bars() as bars:
         osimrl.train(
             env,
@@ -103,7 +103,7 @@ def transfer(
     seed: Seed = None,
     resume: Resume = False,
 ) -> None:
-    """Fine-tune SOURCE on TARGET beside a run from scratch, and compare the two."""
+    """Fine-tune SOURCE on TARGET beside a run from scratch, 3.5 million samples each by default."""
     with progress_bars() as bars:
         result = osimrl.transfer(
             source,

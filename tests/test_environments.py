@@ -111,7 +111,7 @@ def test_nothing_else_leaks_to_the_prosthesis():
         return task.observe()
 
     before = observed(state, controls, task.phase)
-    other_state = state + random.uniform(0, 0.01, state.shape)
+    other_state = state + random.uniform(0, 0.01, state.shape).astype(state.dtype)
     other_state[own] = state[own]
     after = observed(other_state, np.vstack([controls[:15] / 2, controls[15:]]), task.phase + 0.3)
 

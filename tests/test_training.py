@@ -138,24 +138,19 @@ def test_damaged_and_future_policies_are_refused(run, tmp_path):
         osimrl.load_policy(tmp_path)
 
 
-def test_the_plain_copy_is_exact_and_the_default_keeps_the_feedback():
+def test_the_plain_copy_is_exact_and_the_default_is_a_blend_that_explores():
     task = GaitTask(load_environment("amputee-stairs"), 1)
     source = osimrl.load_policy("amputee-level").networks["human"]
-    copied, loosened = (
-        starting_policy(task, 0, "amputee-level", way).networks["human"]
-        for way in ("copy", "loosen")
+    fresh, copied, loosened = (
+        starting_policy(task, 0, *start).networks["human"]
+        for start in ((None, "copy"), ("amputee-level", "copy"), ("amputee-level", "loosen"))
     )
-    names = task.agents["human"].interface.observations
 
-    def kept(signal):
-        own, trained = (each.actor[0].weight[:, names.index(signal)] for each in (loosened, source))
-        return (own @ trained / (trained @ trained)).item()
-
-    assert all(
-        torch.equal(value, source.state_dict()[name]) for name, value in copied.state_dict().items()
-    )
-    assert kept("position_error.pelvis_tilt") > 2 * kept("clock.sin")
-    assert torch.allclose(loosened.log_deviation.exp(), torch.tensor(0.3))
+    torch.testing.assert_close(copied.state_dict(), source.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(loosened.scaler.state_dict(), source.scaler.state_dict())
+    torch.testing.assert_close(loosened.log_deviation, fresh.log_deviation)
+    blend = 0.75 * source.actor[0].weight + 0.25 * fresh.actor[0].weight
+    torch.testing.assert_close(loosened.actor[0].weight, blend)
 
 
 def test_a_run_that_keeps_diverging_stops_and_says_why(small, tmp_path):
@@ -207,9 +202,11 @@ def test_a_command_explains_bad_input_and_writes_nothing(tmp_path):
 
 
 def test_help_imports_no_heavy_library():
-    code = "import sys, osimrl.cli; print({'torch', 'opensim', 'llvmlite', 'scipy'} & set(sys.modules))"
+    code = "import sys, osimrl.cli; print(*sys.modules)"
 
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+    assert "typer" in imported and not {"torch", "opensim", "llvmlite", "scipy"} & set(imported)
 
 
 def test_the_example_on_a_users_edited_model(amputee, edited, tmp_path):
@@ -233,7 +230,7 @@ def test_the_example_on_a_users_edited_model(amputee, edited, tmp_path):
 )
 def test_shipped_policies_succeed_on_both_back_ends(name):
     compiled = osimrl.evaluate(name)
-    exact = osimrl.evaluate(name, backend="opensim", episodes=1)  # benchmarks/policies.py runs ten
+    exact = osimrl.evaluate(name, backend="opensim", episodes=1)  # docs/results.md has ten
 
     assert compiled["success_rate"] >= 0.95 and compiled["joint_rms_deg"] <= 5
     assert exact["success_rate"] == 1 and exact["joint_rms_deg"] <= 5

@@ -5,6 +5,7 @@ DATA is a folder with the recordings that motions/README.md names.
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,10 @@ SPEEDS = {
     "fast": ("Fast", 0.662, 0.850, 0.58),
     "very_fast": ("VeryFast", 0.758, 0.922, 0.56),
 }
+# Ours: the slow walk with shorter steps and bent legs. How deep (1 is CROUCH), and clearance in m.
+CROUCHES = {"crouched": (1.0, 0.08), "high_stepping": (0.7, 0.22)}
+CROUCH = {"pelvis_tilt": -6, "hip_flexion": 28, "knee_angle": -38, "ankle_angle": 12}  # degrees
+
 # One stride of the right leg in each recording, from foot-off to foot-off, in the file's seconds.
 ASCENTS = {
     "rug_imitation/Stairs_Up_RAD.mot": (1.27, 3.56),
@@ -100,6 +105,14 @@ def main(data):
         recorded = level_cycle(schwartz[key], cadence, step_length, names)
         fitted = retarget(recorded, mechanics, level_footwork(foot_off))
         save(f"level_{name}", recorded, fitted, "Schwartz, Rozumalski and Trost (2008)")
+    key, cadence, step_length, foot_off = SPEEDS["slow"]
+    upright = level_cycle(schwartz[key], cadence, 0.75 * step_length, names)
+    bend = np.radians([CROUCH.get(name.removesuffix("_r").removesuffix("_l"), 0) for name in names])
+    for name, (depth, clearance) in CROUCHES.items():
+        bent = replace(upright, poses=upright.poses + depth * bend)
+        footwork = replace(level_footwork(foot_off), clearance=clearance, angle_scale=np.radians(6))
+        source = "the slow walk of Schwartz, Rozumalski and Trost (2008), with the legs bent further"
+        save(f"level_{name}", bent, retarget(bent, mechanics, footwork), source)
     recorded = stair_cycle(data, names)
     fitted = fit_to_stairs(recorded, mechanics, rise=0.17, run=0.30)
     save("stairs_up", recorded, fitted, "the CMU motion capture database and Camargo et al. (2021)")

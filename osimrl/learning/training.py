@@ -20,7 +20,7 @@ from osimrl.tasks.config import Environment, load_environment
 from osimrl.tasks.export import export, exported_hashes, model_hash
 from osimrl.tasks.gait import GaitTask
 
-DEFAULT_SAMPLES = 12_000_000
+DEFAULT_SAMPLES = 8_000_000
 FEWEST_EVALUATIONS = 8  # so that even a short run has a curve
 MOST_DIVERGED = 0.2  # of the episodes between two evaluations
 EVALUATION_SEED = 2**31  # added to the run's, so that evaluation has starts of its own
@@ -109,7 +109,7 @@ def starting_policy(task: GaitTask, seed: int, init: PathLike | None, warm_start
                     f"The policy {init} has the layers {layers} for '{name}', but "
                     f"{task.environment.agents_path} asks for {network.layers}"
                 )
-            blend(network, trained.networks[name], policy.interfaces[name].observations)
+            blend(network, trained.networks[name])
     return policy
 
 

@@ -19,6 +19,8 @@ from osimrl.tasks.config import load_environment
 from osimrl.tasks.gait import GaitTask
 
 FORMAT_VERSION = 1
+# For each run. On the stairs, this is about where training from scratch has learned to climb.
+DEFAULT_SAMPLES = 3_500_000
 ARMS = ("transfer", "scratch")
 RESULT, PLOT = "result.json", "curves.png"
 
@@ -49,11 +51,11 @@ def transfer(
     if not (resume and any((folder / arm / SETTINGS).exists() for arm in ARMS)):
         new_folder(folder)
 
-    shared = {"env": target, "model": model, "samples": samples, "seed": seed}
-    jobs = {
-        arm: {**shared, "out": folder / arm, "resume": (folder / arm / SETTINGS).exists()}
-        for arm in ARMS
-    }
+    jobs: dict[str, dict[str, Any]] = {}
+    for arm in ARMS:
+        begun = (folder / arm / SETTINGS).exists()
+        jobs[arm] = {"env": target, "model": model, "out": folder / arm, "seed": seed, "resume": begun}
+        jobs[arm]["samples"] = samples or (None if begun else DEFAULT_SAMPLES)
     jobs["transfer"] |= {"init": source, "warm_start": warm_start}
     scores = _run_side_by_side(jobs, on_progress or (lambda arm, status: None))
 

@@ -7,40 +7,31 @@ import torch
 from osimrl.errors import InputError, suggestion
 from osimrl.learning.networks import ActorCritic
 
-KEPT_SHARE = 0.8  # of each trained weight; the rest is a new random one
-HABIT_SHARE = 0.3  # of that again, for inputs that tell a walker where in its old gait it is
-
-_ERRORS = ("position_error.", "speed_error.")
-_FEEDBACK = (*_ERRORS, "ground_force.")
+KEPT_SHARE = 0.75  # of each trained weight; the rest is a new random one
 
 
-def copy(fresh: ActorCritic, trained: ActorCritic, observations: list[str]) -> None:
+def copy(fresh: ActorCritic, trained: ActorCritic) -> None:
     """The paper's method: take everything as it is."""
     fresh.load_state_dict(trained.state_dict())
 
 
-def loosen(fresh: ActorCritic, trained: ActorCritic, observations: list[str]) -> None:
-    """Keep the reflexes, weaken the habits, and explore as widely as a new policy does.
+def loosen(fresh: ActorCritic, trained: ActorCritic) -> None:
+    """Blend trained and new random weights, and explore as widely as a new policy does.
 
-    How to answer a departure from the reference carries over to any gait, while what to do at
-    each moment of the old gait does not. The blend with new weights makes the network plastic
-    again (shrink and perturb, after Ash and Adams).
+    A trained policy is too sure of itself to find a new gait quickly. The blend keeps its features
+    and its reflexes, and makes them plastic again (shrink and perturb, after Ash and Adams).
     """
     fresh.scaler.load_state_dict(trained.scaler.state_dict())
-    tracks = any(name.startswith(_ERRORS) for name in observations)
-    habits = torch.tensor([tracks and not name.startswith(_FEEDBACK) for name in observations])
     with torch.no_grad():
         for own, other in ((fresh.actor, trained.actor), (fresh.critic, trained.critic)):
-            learned = [weights.clone() for weights in other.parameters()]
-            learned[0][:, habits] *= HABIT_SHARE
-            for weights, target in zip(own.parameters(), learned, strict=True):
-                weights.lerp_(target, KEPT_SHARE)
+            for weights, learned in zip(own.parameters(), other.parameters(), strict=True):
+                weights.lerp_(learned, KEPT_SHARE)
 
 
 WARM_STARTS = {"loosen": loosen, "copy": copy}
 
 
-def find_warm_start(name: str) -> Callable[[ActorCritic, ActorCritic, list[str]], None]:
+def find_warm_start(name: str) -> Callable[[ActorCritic, ActorCritic], None]:
     if name not in WARM_STARTS:
         raise InputError(f"Unknown warm start '{name}'. {suggestion(name, WARM_STARTS)}")
     return WARM_STARTS[name]

@@ -43,7 +43,7 @@ def _explain(problem: Any, kind: type[Settings]) -> str:
         return f"Unknown key '{place}'. {suggestion(str(problem['loc'][-1]), _keys(kind))}"
     if problem["type"] == "missing":
         return f"The key '{place}' is missing."
-    if place == "version":
+    if place == "version" and isinstance(problem["input"], int):
         return f"Its format version is {problem['input']!r}. A newer osimrl may read it."
     return f"'{place}' is {problem['input']!r}: {problem['msg']}."
 

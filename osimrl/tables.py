@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ class Table:
 
     path: Path
     title: list[str]  # the lines above the header
-    names: list[str]  # as written
+    names: list[str]  # as written, but with underscores for spaces
     rows: list[list[str]]
     lines: list[int]  # the line number of each row
 
@@ -35,7 +36,7 @@ class Table:
         if len(places) != 1:
             raise InputError(f"{self.path}: {len(places)} columns are named '{name}'; one must be")
         cells = [row[places[0]] for row in self.rows]
-        decimal_comma = any("," in c and not _MAYBE_THOUSANDS.fullmatch(c) for c in cells)
+        decimal_comma = self._has_decimal_commas
         values = []
         for line, cell in zip(self.lines, cells, strict=True):
             place = f"{self.path}, line {line}, column '{name}'"
@@ -51,6 +52,16 @@ class Table:
                 )
             values.append(float(text.replace(",", ".")))
         return np.array(values)
+
+    def numeric_names(self) -> list[str]:
+        """The named columns that hold any digit. The others are remarks."""
+        columns = zip(self.names, *self.rows, strict=False)
+        return [name for name, *cells in columns if name and re.search(r"\d", "".join(cells))]
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        commas = (cell for row in self.rows for cell in row if "," in cell)
+        return any(_NUMBER.fullmatch(c) and not _MAYBE_THOUSANDS.fullmatch(c) for c in commas)
 
     def increasing_column(self, name: str) -> NDArray[np.float64]:
         values = self.column(name)
@@ -68,11 +79,11 @@ def read_table(path: PathLike, required: Iterable[str]) -> Table:
     path, wanted = Path(path), list(required)
     lines = read_text(path).split("\n")
     start, separator = _find_header(path, lines, wanted)
-    names = _split(path, lines[start], separator)
+    names = _names(path, lines[start], separator)
     rows, numbers = [], []
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells = _split(path, line, separator)
-        if not any(cells) or cells[0].startswith("#"):
+        if not any(cells) or line.startswith("# "):
             continue
         if any(cells[len(names) :]) or any(names[len(cells) :]):
             raise InputError(f"{path}, line {number}: {len(cells)} cells under {len(names)} names")
@@ -86,12 +97,21 @@ def read_table(path: PathLike, required: Iterable[str]) -> Table:
 def _find_header(path: Path, lines: list[str], wanted: list[str]) -> tuple[int, str]:
     for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for separator in _SEPARATORS:
-            names = [name.lower() for name in _split(path, line, separator)]
+            names = [name.lower() for name in _names(path, line, separator)]
             if set(wanted) <= set(names) and len(names) > 1:
-                following = next((later for later in lines[index + 1 :] if later.strip()), "0")
-                if re.search(r"\d", following):  # or else this is a title that uses the same words
+                if separator != " " or _is_followed_by_numbers(lines[index + 1 : index + 10]):
                     return index, separator
     raise InputError(f"{path}: found no header row with the columns {', '.join(wanted)}")
+
+
+def _is_followed_by_numbers(lines: list[str]) -> bool:
+    """Tells a header of spaced words from a title that happens to use the same words."""
+    following = next((line for line in lines if line.strip()), "")
+    return any(_NUMBER.fullmatch(word) for word in following.split())
+
+
+def _names(path: Path, line: str, separator: str) -> list[str]:
+    return ["_".join(name.split()) for name in _split(path, line, separator)]
 
 
 def _split(path: Path, line: str, separator: str) -> list[str]:

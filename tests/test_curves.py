@@ -94,6 +94,8 @@ def test_curves_as_people_save_them(text, tmp_path):
     [
         ("steps,reward\n0,1\n1,2\n", "no header row with the columns samples, return"),
         ("samples,return\n0,1\n1,oops\n", "line 3, column 'return': 'oops' is not a number"),
+        ("samples,return\n#DIV/0!,1\n1,2\n2,3\n", "line 2, column 'samples': '#DIV/0!' is not"),
+        ("samples;return\n0;1,5\n2.000;2\n", "line 3.*thousands"),
         ("samples,return\n0,1\n1,\n", "line 3, column 'return': is empty"),
         ("samples,return\n0,1,5\n1,2,5\n", "line 2: 3 cells under 2 names"),
         ("samples;return\n0;1\n2,000;2\n", "line 3.*thousands"),

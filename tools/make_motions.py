@@ -111,7 +111,9 @@ def main(data):
     for name, (depth, clearance) in CROUCHES.items():
         bent = replace(upright, poses=upright.poses + depth * bend)
         footwork = replace(level_footwork(foot_off), clearance=clearance, angle_scale=np.radians(6))
-        source = "the slow walk of Schwartz, Rozumalski and Trost (2008), with the legs bent further"
+        source = (
+            "the slow walk of Schwartz, Rozumalski and Trost (2008), with the legs bent further"
+        )
         save(f"level_{name}", bent, retarget(bent, mechanics, footwork), source)
     recorded = stair_cycle(data, names)
     fitted = fit_to_stairs(recorded, mechanics, rise=0.17, run=0.30)

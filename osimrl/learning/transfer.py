@@ -54,7 +54,13 @@ def transfer(
     jobs: dict[str, dict[str, Any]] = {}
     for arm in ARMS:
         begun = (folder / arm / SETTINGS).exists()
-        jobs[arm] = {"env": target, "model": model, "out": folder / arm, "seed": seed, "resume": begun}
+        jobs[arm] = {
+            "env": target,
+            "model": model,
+            "out": folder / arm,
+            "seed": seed,
+            "resume": begun,
+        }
         jobs[arm]["samples"] = samples or (None if begun else DEFAULT_SAMPLES)
     jobs["transfer"] |= {"init": source, "warm_start": warm_start}
     scores = _run_side_by_side(jobs, on_progress or (lambda arm, status: None))

@@ -11,6 +11,7 @@ from osimrl.files import PathLike, bundled, existing_file
 from osimrl.model.description import GROUND, Control, Coordinate, Outline
 from osimrl.model.mesh import Mesh
 from osimrl.model.opensim_api import cause, concrete, opensim, to_array
+from osimrl.model.proofread import proofread
 
 TERRAIN = "terrain"  # the name of the ContactMesh that an environment's terrain replaces
 MAX_TRIANGLES = 200_000
@@ -24,6 +25,7 @@ class LoadedModel:
 
     def __init__(self, path: PathLike, terrain: Mesh | None = None) -> None:
         self.path = existing_file(path)
+        proofread(self.path)
         try:
             with tempfile.TemporaryDirectory() as folder:
                 self.model, self.meshes = open_model(self.path, terrain, Path(folder))

@@ -55,7 +55,8 @@ def read_motion(path: PathLike, degrees: bool | None = None) -> Motion:
     """
     table = read_table(path, ["time"])
     time = table.increasing_column("time")
-    columns = {name: table.column(name) for name in table.names if name.lower() not in ("", "time")}
+    names = [name for name in table.numeric_names() if name.lower() != "time"]
+    columns = {name: table.column(name) for name in names}
     angles = [name for name in columns if not _NOT_AN_ANGLE.search(name)]
     if degrees is None:
         degrees = bool(angles) and _in_degrees(table, np.array([columns[name] for name in angles]))

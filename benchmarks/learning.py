@@ -4,39 +4,48 @@
 """
 
 import argparse
-import csv
 import multiprocessing
 import time
 from pathlib import Path
 
-import numpy as np
+import torch
 
 import osimrl
 from osimrl.learning.curves import SUCCESS_THRESHOLD, compare, read_curve
+from osimrl.learning.evaluation import play_episodes
 from osimrl.learning.transfer import DEFAULT_SAMPLES
+from osimrl.tasks.config import load_environment
+from osimrl.tasks.gait import GaitTask
 
-LEVEL_SAMPLES = 4_000_000
+
+def with_noise(policy):
+    """The policy as it acts in training."""
+    for network in policy.networks.values():
+        deviation = network.log_deviation.exp()
+        network.actor.register_forward_hook(
+            lambda _, __, mean, d=deviation: mean + d * torch.randn_like(mean)
+        )
+    return policy
 
 
 def time_level_walking(folder, seed):
-    began, reached = time.perf_counter(), []
+    """Time from the call until 90% of ten-second episodes succeed with exploration noise on."""
+    run, judge = folder / f"level-{seed}", GaitTask(load_environment("amputee-level"), 256)
+    began, checked = time.perf_counter(), set()
+    torch.manual_seed(seed)
 
     def watch(status):
-        if status.success_rate >= SUCCESS_THRESHOLD:
-            reached.append((time.perf_counter() - began, status.samples))
+        if status.success_rate >= SUCCESS_THRESHOLD and status.mean_return not in checked:
+            checked.add(status.mean_return)  # a new evaluation, so a new policy is on disk
+            noisy = play_episodes(judge, with_noise(osimrl.load_policy(run)), seed)
+            if noisy["success_rate"] >= SUCCESS_THRESHOLD:
+                raise StopIteration(status.samples)
 
-    run = osimrl.train(
-        "amputee-level",
-        folder / f"level-{seed}",
-        samples=LEVEL_SAMPLES,
-        seed=seed,
-        on_progress=watch,
-    )
-    seconds, samples = reached[0] if reached else (np.nan, np.nan)
-    with (run / "curve.csv").open() as file:
-        *_, last = csv.DictReader(file)
-    rate = float(last["samples"]) / (time.perf_counter() - began)
-    return f"| {seed} | {seconds:.0f} | {samples / 1e6:.1f} | {rate:,.0f} |"
+    try:
+        osimrl.train("amputee-level", run, seed=seed, on_progress=watch)
+    except StopIteration as reached:
+        return f"| {seed} | {time.perf_counter() - began:.0f} | {reached.value / 1e6:.1f} |"
+    return f"| {seed} | not reached | |"
 
 
 def train_on_stairs(folder, arm, seed):
@@ -77,9 +86,7 @@ def main():
         if options.study == "transfer":
             transfer_table(pool, options.folder, options.seeds)
         else:
-            print(
-                "| Seed | Seconds to 90% | Million samples | Samples a second |\n|---|---|---|---|"
-            )
+            print("| Seed | Seconds to 90% | Million samples |\n|---|---|---|")
             jobs = [(options.folder, seed) for seed in options.seeds]
             print("\n".join(pool.starmap(time_level_walking, jobs, 1)))
 

@@ -98,13 +98,13 @@ def _find_header(path: Path, lines: list[str], wanted: list[str]) -> tuple[int, 
     for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for separator in _SEPARATORS:
             names = [name.lower() for name in _names(path, line, separator)]
-            if set(wanted) <= set(names) and len(names) > 1:
-                if separator != " " or _is_followed_by_numbers(lines[index + 1 : index + 10]):
-                    return index, separator
+            named = set(wanted) <= set(names) and len(names) > 1
+            if named and (separator != " " or _starts_with_numbers(lines[index + 1 : index + 10])):
+                return index, separator
     raise InputError(f"{path}: found no header row with the columns {', '.join(wanted)}")
 
 
-def _is_followed_by_numbers(lines: list[str]) -> bool:
+def _starts_with_numbers(lines: list[str]) -> bool:
     """Tells a header of spaced words from a title that happens to use the same words."""
     following = next((line for line in lines if line.strip()), "")
     return any(_NUMBER.fullmatch(word) for word in following.split())

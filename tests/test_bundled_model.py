@@ -64,10 +64,11 @@ def test_its_dynamics_equal_the_published_files(twin, shared_data):
 def test_stairs_are_a_closed_solid_of_the_right_volume(rise, run, count):
     mesh = terrain.stairs(rise, run, count)
 
-    assert trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).is_volume
+    solid = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+    assert solid.is_volume
     side = rise * run * count * (count + 1) / 2 + terrain.APRON * rise * count
     side += terrain.THICKNESS * (2 * terrain.APRON + run * count)
-    assert mesh.volume == pytest.approx(side * terrain.WIDTH)
+    assert solid.volume == pytest.approx(side * terrain.WIDTH)
     assert abs(mesh.centroids[:, 2]).min() > 1.9  # the terrain's own springs are out of the way
 
 

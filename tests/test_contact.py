@@ -7,6 +7,7 @@ import trimesh
 from oracle import Twin, assert_rows_close
 
 from osimrl import Simulator, terrain
+from osimrl.model.loader import read_mesh
 from osimrl.model.mesh import Mesh
 from osimrl.model.opensim_api import opensim
 from osimrl.motion.retarget import Landmarks, height_above
@@ -144,3 +145,34 @@ def test_a_foot_under_the_whole_weight_sinks_at_most_a_centimetre(amputee):
     for spheres, bodies in (([0, 1, 2], [0, 1]), ([3, 4, 5], [2])):
         carrying = np.argmax(loads[:, bodies].sum(axis=1) > simulator.outline.weight)
         assert 0.005 < sunk[carrying, spheres].max() < 0.011
+
+
+def test_a_piece_that_is_inside_out_is_turned(tmp_path):
+    boxes = [
+        trimesh.creation.box([size] * 3).apply_translation([3 * size, 0, 0]) for size in (1, 2)
+    ]
+    right = as_mesh(trimesh.util.concatenate(boxes))
+    Mesh(right.vertices, np.vstack([right.faces[:12], right.faces[12:, ::-1]])).save(
+        tmp_path / "m.obj"
+    )
+
+    np.testing.assert_allclose(read_mesh(tmp_path / "m.obj").area_vectors, right.area_vectors)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "rug_stairs_ramp/healthy_ramp_up.osim",
+        "rug_stairs_ramp/transfemoral_amputee_stairs_up.osim",
+        "rug_terrain/OS4_gait14dof22musc_terrain.osim",
+        "rug_tfp/OS4_gait09dof15musc_2act_LTFP_VR_stairs_up.osim",
+        "opensim_models/gait2392_thelen2003muscle.osim",
+    ],
+)
+def test_other_peoples_models_as_they_settle(shared_data, name):
+    path = shared_data / "models" / name
+    twin, simulator = Twin(path), Simulator(path)
+    controls = 0.3 * twin.random_controls(12, seed=0)
+    states = np.array([simulator.step(each, 0.02)[0] for each in controls], float)
+
+    assert_rows_close(*twin.both_rates(states), 10 * tolerance.RELATIVE)

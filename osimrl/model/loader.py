@@ -147,7 +147,7 @@ def read_mesh(path: Path) -> Mesh:
             vertices.append(np.mean([vertices[vertex] for vertex in ring], axis=0))
     mesh = Mesh(np.array(vertices), np.array(faces, np.int64))
     _require_closed(path, mesh)
-    return mesh if mesh.volume > 0 else Mesh(mesh.vertices, mesh.faces[:, ::-1].copy())
+    return mesh.facing_outwards()
 
 
 def _require_closed(path: Path, mesh: Mesh) -> None:

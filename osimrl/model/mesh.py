@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,6 @@ class Mesh:
         return np.linalg.norm(self.area_vectors, axis=1)
 
     @property
-    def volume(self) -> float:
-        """Negative if the mesh is inside out."""
-        return float(np.sum(self.centroids * self.area_vectors) / 3)
-
-    @property
     def centre(self) -> NDArray[np.float64]:
         return (self.vertices.min(axis=0) + self.vertices.max(axis=0)) / 2
 
@@ -43,6 +40,16 @@ class Mesh:
     def radius(self) -> float:
         """Of the ball about `centre` that holds the whole mesh."""
         return float(np.linalg.norm(self.vertices - self.centre, axis=1).max())
+
+    def facing_outwards(self) -> "Mesh":
+        """Turn each connected piece that is inside out. Stairs are often several loose boxes."""
+        links = self.faces[:, :2].ravel(), self.faces[:, 1:].ravel()
+        graph = coo_array((np.ones(len(links[0])), links), shape=(len(self.vertices),) * 2)
+        pieces = connected_components(graph, directed=False)[1][self.faces[:, 0]]
+        volumes = np.bincount(pieces, np.sum(self.centroids * self.area_vectors, axis=1))
+        return Mesh(
+            self.vertices, np.where(volumes[pieces, None] < 0, self.faces[:, ::-1], self.faces)
+        )
 
     def save(self, path: Path) -> None:
         """Write a Wavefront .obj file."""

@@ -9,7 +9,7 @@ import opensim
 from osimrl.model.description import Array
 
 opensim.Logger.removeFileSink()  # or opensim.log appears in the user's working folder
-opensim.Logger.setLevelString("warn")
+opensim.Logger.setLevelString("error")  # it logs to standard output, where results go
 
 __all__ = ["cause", "concrete", "members", "number", "opensim", "to_array", "words"]
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
+from osimrl.learning import precision
 from osimrl.learning.ippo import VALUE_SCALE, Episodes, Ippo, advantages
 from osimrl.learning.networks import ActorCritic, InputScaler, one_thread
 from osimrl.tasks.agents import Interface
@@ -108,7 +109,10 @@ def test_the_future_is_that_of_the_episodes_last_observation():
     assert ages == [LENGTH] * COUNT  # not 0, which is the age after the reset
 
 
-def test_each_agent_finds_its_part_of_a_shared_optimum():
+@pytest.mark.parametrize("bfloat16", sorted({False, precision.HAS_BFLOAT16}))
+def test_each_agent_finds_its_part_of_a_shared_optimum(bfloat16, monkeypatch):
+    monkeypatch.setattr(precision, "HAS_BFLOAT16", bfloat16)
+
     def reward(task, actions):
         smooth, stepped = actions["smooth"][:, 0], actions["stepped"][:, 0]
         return -4 * (smooth - 0.5 * task.cues[0]) ** 2 - (stepped != 2 - task.cues[1])

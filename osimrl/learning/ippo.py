@@ -9,15 +9,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from osimrl.learning.networks import ActorCritic
+from osimrl.learning.precision import network_dtype, network_precision, optimiser_precision
 from osimrl.tasks.config import IppoSettings
 from osimrl.tasks.gait import GaitTask
 
 LEARNING_RATE_RANGE = 3e-5, 3e-3
 MAX_GRADIENT_NORM = 1.0
 VALUE_SCALE = 10.0  # the critic's output is the value over this
-
-# bfloat16 halves the time of an update where the processor has it, and is far slower elsewhere.
-_HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def advantages(
@@ -53,9 +51,8 @@ class Learner:
         self.network, self.settings, self.random = network, settings, random
         self.gae_lambda, self.learning_rate = gae_lambda, settings.learning_rate
         # Muon on the hidden layers needs about a quarter fewer samples than Adam alone.
-        hidden = [
-            layer.weight for part in (network.actor, network.critic) for layer in list(part)[:-1:2]
-        ]
+        layers = [*network.actor[:-1].modules(), *network.critic[:-1].modules()]
+        hidden = [layer.weight for layer in layers if isinstance(layer, torch.nn.Linear)]
         rest = [each for each in network.parameters() if all(each is not own for own in hidden)]
         self.optimisers = {
             "muon": torch.optim.Muon(
@@ -65,8 +62,7 @@ class Learner:
         }
         steps, count = settings.horizon, settings.environments
         inputs, outputs = len(network.scaler.mean), len(network.log_deviation)
-        dtype = torch.bfloat16 if _HAS_BFLOAT16 else torch.float32
-        self._inputs = torch.empty(steps + 1, count, inputs, dtype=dtype)
+        self._inputs = torch.empty(steps + 1, count, inputs, dtype=network_dtype())
         self._actions = torch.empty(steps, count, outputs)
         self._noise = torch.empty(steps, count, outputs)
         self._observed: list[Tensor] = []
@@ -90,7 +86,7 @@ class Learner:
 
     def improve(self, rewards: Tensor, terminated: Tensor, truncated: Tensor) -> None:
         settings, network = self.settings, self.network
-        with torch.no_grad(), mixed_precision():
+        with torch.no_grad(), network_precision():
             values = self._value(self._inputs)
             next_values = values[1:] * ~terminated
             if self._cut_short:
@@ -113,7 +109,7 @@ class Learner:
                 settings.minibatches
             ):
                 batch = inputs.index_select(0, rows)
-                with mixed_precision():
+                with network_precision():
                     mean, value = network.actor(batch).float(), self._value(batch)
                 noise = (actions.index_select(0, rows) - mean) * (-network.log_deviation).exp()
                 log_ratio = _log_density(noise, network.log_deviation) - old_log_density[rows]
@@ -136,7 +132,8 @@ class Learner:
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM, foreach=True)
         for optimiser in self.optimisers.values():
             optimiser.param_groups[0]["lr"] = self.learning_rate
-            optimiser.step()
+            with optimiser_precision():
+                optimiser.step()
 
     def _value(self, inputs: Tensor) -> Tensor:
         return self.network.critic(inputs).squeeze(-1).float() * VALUE_SCALE
@@ -171,7 +168,7 @@ class Ippo:
     def update(self, tally: Episodes) -> None:
         """Gather one horizon of experience, and let each agent learn from it."""
         task, outcomes = self.task, []
-        with torch.no_grad(), mixed_precision():
+        with torch.no_grad(), network_precision():
             for step in range(self.settings.horizon):
                 actions = {
                     name: task.agents[name].interface.from_unit(self.learners[name].act(step, seen))
@@ -194,10 +191,6 @@ class Ippo:
         for learner in self.learners.values():
             learner.improve(*columns)
         self.samples += self.settings.horizon * task.count
-
-
-def mixed_precision() -> torch.autocast:
-    return torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BFLOAT16)
 
 
 def _log_density(noise: Tensor, log_deviation: Tensor) -> Tensor:

@@ -147,6 +147,44 @@ def test_a_foot_under_the_whole_weight_sinks_at_most_a_centimetre(amputee):
         assert 0.005 < sunk[carrying, spheres].max() < 0.011
 
 
+@pytest.mark.parametrize("on_sphere", [False, True])
+def test_hunt_crossley_between_unlike_materials(on_sphere, tmp_path, edited):
+    model, origin = opensim.Model(), opensim.Vec3(0)
+    model.addContactGeometry(
+        opensim.ContactSphere(RADIUS, origin, free_body(model, "ball"), "shell")
+    )
+    model.addContactGeometry(
+        opensim.ContactSphere(0.2, opensim.Vec3(0, -0.2, 0), model.getGround(), "floor")
+        if on_sphere
+        else opensim.ContactHalfSpace(
+            origin, opensim.Vec3(0, 0, -np.pi / 2), model.getGround(), "floor"
+        )
+    )
+    model.finalizeConnections()
+    model.printToXML(str(tmp_path / "bare.osim"))
+    names = ["geometry", "stiffness", "dissipation"]
+    names += [f"{kind}_friction" for kind in ("static", "dynamic", "viscous")]
+    materials = "".join(
+        "<HuntCrossleyForce::ContactParameters>"
+        + "".join(f"<{name}>{value}</{name}>" for name, value in zip(names, values, strict=True))
+        + "</HuntCrossleyForce::ContactParameters>"
+        for values in (("shell", 1e6, 0.5, 0.9, 0.6, 0.1), ("floor", 7e6, 0.2, 0.7, 0.3, 0.2))
+    )
+    force = f"""<components><HuntCrossleyForce name="touch">
+        <HuntCrossleyForce::ContactParametersSet name="contact_parameters">
+        <objects>{materials}</objects></HuntCrossleyForce::ContactParametersSet>
+        <transition_velocity>0.8</transition_velocity></HuntCrossleyForce></components></Model>"""
+    twin = Twin(edited(tmp_path / "bare.osim", ("</Model>", force), name="ball.osim"))
+    states = twin.random_states(100, seed=0, spread=0.6)
+    states[:, 3:6] = np.outer(np.linspace(0.03, 0.055, 100), [0.4, 1, -0.3])
+
+    forces, expected = twin.both_contact_forces(states)
+
+    assert 0.4 < abs(expected).any(axis=1).mean() < 0.95
+    assert_rows_close(forces, expected, tolerance.RELATIVE)
+    assert_rows_close(*twin.both_rates(states), tolerance.RELATIVE)
+
+
 def test_a_piece_that_is_inside_out_is_turned(tmp_path):
     boxes = [
         trimesh.creation.box([size] * 3).apply_translation([3 * size, 0, 0]) for size in (1, 2)
@@ -167,6 +205,9 @@ def test_a_piece_that_is_inside_out_is_turned(tmp_path):
         "rug_terrain/OS4_gait14dof22musc_terrain.osim",
         "rug_tfp/OS4_gait09dof15musc_2act_LTFP_VR_stairs_up.osim",
         "opensim_models/gait2392_thelen2003muscle.osim",
+        "OS4_gait14dof15musc_2act_LTFP_VR_DynAct.osim",
+        "osim_rl/gait9dof18musc.osim",
+        "osim_rl/gait14dof22musc_20170320.osim",
     ],
 )
 def test_other_peoples_models_as_they_settle(shared_data, name):

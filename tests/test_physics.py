@@ -17,11 +17,15 @@ def odd_linkage(path):
     def somewhere(size=0.2):
         return opensim.Vec3(*random.uniform(-size, size, 3))
 
-    def spline():
-        function = opensim.SimmSpline()
+    def spline(kind=opensim.SimmSpline):
+        function = kind()
         for x in (-1.0, -0.6, 0.1, 0.5, 1.2):
             function.addPoint(x, random.uniform(-0.1, 0.1))
         return function
+
+    def scaled(function, factor):
+        function.thisown = False  # the multiplier takes it over
+        return opensim.MultiplierFunction(function, factor)
 
     def attach(kind, name, parent, *extra):
         body = opensim.Body(
@@ -45,8 +49,16 @@ def odd_linkage(path):
         return body, joint
 
     transform = opensim.SpatialTransform()
-    functions = [opensim.LinearFunction(1, 0), spline(), opensim.LinearFunction(-0.7, 0.2)]
-    functions += [spline(), opensim.Constant(0.05), opensim.LinearFunction(1, 0)]
+    functions = [
+        opensim.LinearFunction(1, 0),
+        scaled(spline(), 1.3),
+        opensim.LinearFunction(-0.7, 0.2),
+    ]
+    functions += [
+        spline(opensim.PiecewiseLinearFunction),
+        opensim.Constant(0.05),
+        opensim.LinearFunction(1, 0),
+    ]
     for index, (name, function) in enumerate(
         zip(["a", "a", "b", "b", None, "slide"], functions, strict=True)
     ):
@@ -60,6 +72,8 @@ def odd_linkage(path):
     hand, _ = attach(opensim.WeldJoint, "hand", arm)
     stiff, lock = attach(opensim.PinJoint, "stiff", trunk)
     tail, _ = attach(opensim.PinJoint, "tail", stiff)
+    for kind in ("Slider", "Planar", "Universal", "Gimbal"):
+        tail, _ = attach(getattr(opensim, f"{kind}Joint"), kind.lower(), tail)
     shoulder.upd_coordinates(0).setName("swing")
     lock.upd_coordinates(0).setDefaultValue(0.4)
     lock.upd_coordinates(0).setDefaultLocked(True)

@@ -1,7 +1,7 @@
 """Reads an initialised OpenSim model into a plain description, or says what it cannot."""
 
 import math
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -13,6 +13,15 @@ from osimrl.model.loader import LoadedModel, describe_coordinate
 from osimrl.model.opensim_api import concrete, members, number, opensim, to_array, words
 
 _X, _Y, _Z = np.eye(3)
+# For each joint: the number of the coordinate, whether it rotates, and about or along what.
+_JOINT_AXES = {
+    "WeldJoint": [],
+    "PinJoint": [(0, True, _Z)],
+    "SliderJoint": [(0, False, _X)],
+    "PlanarJoint": [(1, False, _X), (2, False, _Y), (0, True, _Z)],
+    "UniversalJoint": [(0, True, _X), (1, True, _Y)],
+    "GimbalJoint": [(0, True, _X), (1, True, _Y), (2, True, _Z)],
+}
 _ROUNDING = 1e-12  # a rotation's entry this near to 0 or 1 is exact, so that its terms fold away
 _CONDITION_MARGIN = 1e-5  # OpenSim widens the range of a ConditionalPathPoint by this
 
@@ -40,13 +49,13 @@ class _Reader:
     def read(self) -> parts.Mechanics:
         readers = {
             "CustomJoint": self._joint,
-            "PinJoint": self._joint,
-            "WeldJoint": self._joint,
+            **dict.fromkeys(_JOINT_AXES, self._joint),
             "Thelen2003Muscle": self._thelen_muscle,
             "CoordinateActuator": self._motor,
             "ActivationCoordinateActuator": self._motor,
             "CoordinateLimitForce": self._limit,
-            "ElasticFoundationForce": self._foundation,
+            "ElasticFoundationForce": self._contact,
+            "HuntCrossleyForce": self._contact,
             "Coordinate": _require_unprescribed,
         }
         refused: dict[str, list[str]] = {}
@@ -98,12 +107,14 @@ class _Reader:
         )
 
     def _axes(self, joint: Any) -> list[parts.Axis]:
-        if isinstance(joint, opensim.WeldJoint):
-            return []
-        if isinstance(joint, opensim.PinJoint):
-            coordinate = joint.get_coordinates(0).getAbsolutePathString()
-            return [parts.Axis(True, _Z, parts.Function(coordinate, [], [0.0], [[0.0, 1.0]]))]
         axes = []
+        for index, rotates, direction in _JOINT_AXES.get(joint.getConcreteClassName(), []):
+            coordinate = joint.get_coordinates(index).getAbsolutePathString()
+            axes.append(
+                parts.Axis(rotates, direction, parts.Function(coordinate, [], [0.0], [[0.0, 1.0]]))
+            )
+        if not isinstance(joint, opensim.CustomJoint):
+            return axes
         for index in (3, 4, 5, 0, 1, 2):  # translations are in the parent frame, so they go first
             axis = joint.getSpatialTransform().getTransformAxis(index)
             drivers = [self._coordinate(name) for name in words(axis, "coordinates")]
@@ -149,26 +160,38 @@ class _Reader:
             )
         )
 
-    def _foundation(self, force: Any) -> None:
+    def _contact(self, force: Any) -> None:
         shapes = []
         for parameters in members(force, "contact_parameters"):
-            properties = [number(parameters, field.name) for field in fields(parts.Material)[:-1]]
-            material = parts.Material(*properties, force.getTransitionVelocity())  # type: ignore[call-arg]
-            shapes += [self._shape(name, material) for name in words(parameters, "geometry")]
-        shapes.sort(key=lambda shape: shape.mesh.radius if shape.mesh else math.inf)
+            material = parts.Material(
+                **{
+                    field.name: number(parameters, field.name)
+                    for field in fields(parts.Material)[:-1]
+                },
+                transition_velocity=force.getTransitionVelocity(),
+            )
+            shapes += [self._shape(force, name, material) for name in words(parameters, "geometry")]
+        shapes.sort(key=lambda shape: shape.radius)
         self.mechanics.contacts += [
-            parts.FoundationPair(probe, surface)
+            parts.ContactPair(probe, surface)
             for probe, surface in combinations(shapes, 2)
-            if probe.mesh and probe.frame.body != surface.frame.body
+            if math.isfinite(probe.radius) and probe.frame.body != surface.frame.body
         ]
 
-    def _shape(self, name: str, material: parts.Material) -> parts.ContactShape:
-        geometry = contact_geometry(self.loaded.model, name)
-        kind = geometry.getConcreteClassName()
-        if kind not in ("ContactMesh", "ContactHalfSpace"):
-            raise _UnsupportedError(f"an ElasticFoundationForce on a {kind}")
-        frame = _frame(geometry.getFrame(), geometry.getTransform())
-        return parts.ContactShape(frame, self.loaded.meshes.get(geometry.getName()), material)
+    def _shape(self, force: Any, name: str, material: parts.Material) -> parts.ContactShape:
+        geometry = concrete(contact_geometry(self.loaded.model, name))
+        frame, mesh = _frame(geometry.getFrame(), geometry.getTransform()), None
+        match force.getConcreteClassName(), geometry.getConcreteClassName():
+            case _, "ContactHalfSpace":
+                radius = math.inf
+            case "HuntCrossleyForce", "ContactSphere":
+                radius = geometry.getRadius()
+            case "ElasticFoundationForce", "ContactMesh":
+                mesh = self.loaded.meshes[geometry.getName()]
+                radius = mesh.radius
+            case law, kind:
+                raise _UnsupportedError(f"{law} on a {kind}")
+        return parts.ContactShape(frame, mesh, radius, material)
 
     def _coordinate(self, name: str) -> str:
         return str(self.loaded.model.getCoordinateSet().get(name).getAbsolutePathString())
@@ -251,6 +274,13 @@ def _function(function: Any, coordinate: str | None) -> parts.Function:
         return _constant(value(0.0))
     if isinstance(function, opensim.LinearFunction):
         return parts.Function(coordinate, [], [0.0], [[value(0.0), slope(0.0)]])
+    if isinstance(function, opensim.MultiplierFunction):
+        inner = _function(function.getFunction(), coordinate)
+        return replace(inner, pieces=(function.getScale() * np.array(inner.pieces)).tolist())
+    if isinstance(function, opensim.PiecewiseLinearFunction):
+        knots = [function.getX(index) for index in range(function.getSize())]
+        lines = [[value(start), slope((start + end) / 2)] for start, end in pairwise(knots)]
+        return parts.Function(coordinate, knots[1:-1], knots[:-1], lines)
     if not isinstance(function, opensim.SimmSpline):
         raise _UnsupportedError(function.getConcreteClassName())
     knots = [function.getX(index) for index in range(function.getSize())]

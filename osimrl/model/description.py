@@ -158,13 +158,14 @@ class Material:
 @dataclass(frozen=True)
 class ContactShape:
     frame: Frame
-    mesh: Mesh | None  # None for a half-space, which is solid where its x > 0
+    mesh: Mesh | None  # None for a sphere, and for a half-space, which is solid where its x > 0
+    radius: float  # of a ball that holds the shape; infinite for a half-space
     material: Material
 
 
 @dataclass(frozen=True)
-class FoundationPair:
-    """Two shapes in elastic-foundation contact. The probe is a mesh, and the smaller shape."""
+class ContactPair:
+    """The probe is the smaller shape: a mesh for elastic foundation, a sphere for Hunt-Crossley."""
 
     probe: ContactShape
     surface: ContactShape
@@ -181,7 +182,7 @@ class Mechanics:
     muscles: list[ThelenMuscle] = field(default_factory=list)
     motors: list[Motor] = field(default_factory=list)
     limits: list[Limit] = field(default_factory=list)
-    contacts: list[FoundationPair] = field(default_factory=list)
+    contacts: list[ContactPair] = field(default_factory=list)
 
     def fingerprint(self) -> str:
         def plain(part: Any) -> Any:

@@ -97,7 +97,6 @@ class Landmarks:
 
     def __init__(self, mechanics: Mechanics) -> None:
         shapes = [pair.probe for pair in mechanics.contacts if pair.surface.frame.body == GROUND]
-        meshes = [shape.mesh for shape in shapes if shape.mesh]
         paths = [coordinate.path for coordinate in mechanics.outline.coordinates]
         total_mass = sum(body.mass for body in mechanics.bodies)
 
@@ -108,12 +107,16 @@ class Landmarks:
                 share = body.mass / total_mass
                 centre += share * skeleton.body_pose(body.path).point_outward(body.mass_center)
             points = [centre]
-            for shape, mesh in zip(shapes, meshes, strict=True):
+            for shape in shapes:
                 link, mount = skeleton.locate(shape.frame)
-                points.append((link.world @ mount).point_outward(mesh.centre))
+                points.append(
+                    (link.world @ mount).point_outward(
+                        shape.mesh.centre if shape.mesh else zeros(3)
+                    )
+                )
             return [list(np.ravel(points))]
 
-        self.radii = np.array([mesh.radius for mesh in meshes])
+        self.radii = np.array([shape.radius for shape in shapes])
         self._kernel = Kernel(compile_graph(trace(locate, [len(paths)], "float64")))
 
     def __call__(self, poses: Array) -> tuple[Array, Array]:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from osimrl.compiler.elementary import maximum, sqrt, where
+from osimrl.compiler.elementary import maximum, where
 from osimrl.compiler.flow import Table, loop, when
 from osimrl.compiler.trace import Mask, Scalar, Value
-from osimrl.model.description import FoundationPair, Material
+from osimrl.model.description import ContactPair, Material
 from osimrl.model.mesh import Mesh
+from osimrl.physics.contact import ContactLoad, encounter, friction_per_speed
 from osimrl.physics.facets import find_facets
 from osimrl.physics.skeleton import Skeleton
 from osimrl.physics.spatial import (
@@ -41,18 +41,10 @@ _NO_LOAD: list[Scalar] = [0.0] * 12
 _TINY = 1e-9
 
 
-class ContactLoad(NamedTuple):
-    wrench: Vector  # on the probe's link, in that link's frame
-    damping: Matrix  # 6 x 6; only steadies the step, and has no part in the wrench
-    to_surface_link: Pose
-
-
 class Foundation:
     """The tables of one pair of shapes. `surfaces` lets pairs share the larger ones."""
 
-    def __init__(
-        self, pair: FoundationPair, surfaces: dict[tuple[int, float], MeshSurface]
-    ) -> None:
+    def __init__(self, pair: ContactPair, surfaces: dict[tuple[int, float], MeshSurface]) -> None:
         probe, terrain = pair.probe.mesh, pair.surface.mesh
         assert probe is not None
         self.pair, self.centre = pair, probe.centre.astype(object)
@@ -70,13 +62,7 @@ class Foundation:
             self._surface, self._own_facets = surfaces[key], Table(find_facets(centred).rows())
 
     def load(self, skeleton: Skeleton) -> ContactLoad:
-        link, mount = skeleton.locate(self.pair.probe.frame)
-        other, other_mount = skeleton.locate(self.pair.surface.frame)
-        mount = mount @ Pose(translation=self.centre)
-        to_other = other.world.inverse() @ link.world
-        in_surface = other_mount.inverse() @ to_other @ mount
-        # From here on, vectors are in the probe's axes and measured from its centre.
-        motion = mount.motion_inward(to_other.motion_inward(other.velocity) - link.velocity)
+        mount, in_surface, to_other, motion = encounter(skeleton, self.pair, self.centre)
         centre = in_surface.translation
         mesh = self._surface
         survey = mesh.survey(centre) if mesh else survey_half_space(centre, self.radius)
@@ -169,19 +155,11 @@ def _add_spring(
     slip = velocity - scaled(direction, approach)
     elastic = material.stiffness * volume
     push = maximum(elastic * (1 + material.dissipation * approach), 0.0)
-    drag = push * _friction_per_speed(material, dot(slip, slip))
+    drag = push * friction_per_speed(material, dot(slip, slip))
     force = scaled(direction, push) + scaled(slip, drag)
     moments = [*scaled(point, drag), drag * dot(point, point)]
     terms = [*wrench_at(point, force), elastic * material.dissipation, drag, *moments]
     return [total + term for total, term in zip(totals, terms, strict=True)]
-
-
-def _friction_per_speed(material: Material, slip_squared: Scalar) -> Scalar:
-    """The coefficient of friction over the speed of slip, which stays finite at rest."""
-    transition_squared = material.transition_velocity**2
-    peak = 2 * (material.static_friction - material.dynamic_friction)
-    coefficient = material.dynamic_friction + peak / (1 + slip_squared / transition_squared)
-    return coefficient / sqrt(maximum(slip_squared, transition_squared)) + material.viscous_friction
 
 
 def _damping(totals: list[Scalar], normal: Vector, survey: Survey, mount: Pose) -> Matrix:

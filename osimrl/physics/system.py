@@ -6,8 +6,10 @@ from functools import cached_property
 from osimrl.compiler.elementary import maximum, minimum
 from osimrl.compiler.trace import Scalar
 from osimrl.model.description import Mechanics, ThelenMuscle
+from osimrl.physics.contact import ContactLoad
 from osimrl.physics.dynamics import Loads, accelerations
-from osimrl.physics.foundation import ContactLoad, Foundation
+from osimrl.physics.foundation import Foundation
+from osimrl.physics.hunt_crossley import HuntCrossley
 from osimrl.physics.limits import limit_force
 from osimrl.physics.paths import PathGeometry, path_geometry
 from osimrl.physics.skeleton import Skeleton
@@ -26,9 +28,12 @@ class System:
         self.mechanics = mechanics
 
     @cached_property
-    def foundations(self) -> list[Foundation]:
+    def contact_models(self) -> list[Foundation | HuntCrossley]:
         surfaces: dict[tuple[int, float], MeshSurface] = {}
-        return [Foundation(pair, surfaces) for pair in self.mechanics.contacts]
+        pairs = self.mechanics.contacts
+        return [
+            Foundation(pair, surfaces) if pair.probe.mesh else HuntCrossley(pair) for pair in pairs
+        ]
 
     def advanced(
         self, state: Sequence[Scalar], controls: Sequence[Scalar], step: Scalar
@@ -62,7 +67,7 @@ class Instant:
 
     @cached_property
     def contacts(self) -> list[ContactLoad]:
-        return [foundation.load(self.skeleton) for foundation in self.system.foundations]
+        return [model.load(self.skeleton) for model in self.system.contact_models]
 
     @cached_property
     def paths(self) -> dict[str, PathGeometry]:

@@ -7,6 +7,10 @@ MOMENT_ARM_M = 1e-8  # OpenSim's solver for moment arms is itself only this good
 FORCE_N = 1e-5  # stiff tendons turn 1e-12 m into this
 RELATIVE = 1e-7
 
+# Millard's curves are tables of cubics. Fibre speed magnifies their error by 1 / fiber_damping.
+SAMPLED_CURVE = 1e-6
+SAMPLED_FIBER_SPEED_M_S = 2e-5
+
 # OpenSim stops its search for equilibrium at 1e-8 of the muscle's strength.
 FIBER_LENGTH_M = 1e-7
 

@@ -75,8 +75,10 @@ class Table:
         self.rows, self._columns = data.shape
         padded = np.pad(data, [(0, 0), (0, -self._columns % ROW_CHUNK)])
         tables = current_graph().tables
-        self._span = Span(sum(table.size for table in tables), *padded.shape)
-        tables.append(padded.ravel())
+        content = padded.tobytes()
+        if content not in tables:  # equal tables share their memory, and so the processor's cache
+            tables[content] = sum(map(len, tables)) // padded.itemsize
+        self._span = Span(tables[content], *padded.shape)
 
     def __getitem__(self, row: Scalar) -> list[Scalar]:
         address = record("row", row, detail=self._span)

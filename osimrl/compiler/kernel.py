@@ -40,7 +40,7 @@ def compile_graph(graph: Graph, target: Target | None = None) -> Binary:
     module.verify()
     return Binary(
         code=target.machine().emit_object(module),
-        tables=np.concatenate([*graph.tables, [0.0]]).astype(graph.dtype),
+        tables=np.frombuffer(b"".join(graph.tables) + bytes(8)).astype(graph.dtype),
         lanes=lanes,
         scratch_rows=graph.scratch_rows,
         input_rows=graph.input_rows,

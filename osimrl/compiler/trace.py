@@ -14,7 +14,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 
 class Value:
@@ -114,7 +113,7 @@ class Graph:
         self.body = Block()
         self.input_rows: list[int] = []
         self.output_rows: list[int] = []
-        self.tables: list[NDArray[np.float64]] = []
+        self.tables: dict[bytes, int] = {}  # float64 numbers, and where in the buffer they start
         self.scratch_rows = 0
         self.open_block = self.body
         self.known: ChainMap[tuple[Any, ...], Value] = ChainMap()

@@ -10,6 +10,7 @@ import numpy as np
 from osimrl.errors import UnsupportedModelError
 from osimrl.model import description as parts
 from osimrl.model.loader import LoadedModel, describe_coordinate
+from osimrl.model.muscle_curves import CurveSampler
 from osimrl.model.opensim_api import concrete, members, number, opensim, to_array, words
 
 _X, _Y, _Z = np.eye(3)
@@ -37,7 +38,7 @@ def describe(loaded: LoadedModel) -> parts.Mechanics:
 
 class _Reader:
     def __init__(self, loaded: LoadedModel) -> None:
-        self.loaded = loaded
+        self.loaded, self._sampler = loaded, CurveSampler()
         coordinates = map(describe_coordinate, loaded.model.getCoordinateSet())
         self.mechanics = parts.Mechanics(
             outline=loaded.outline,
@@ -51,6 +52,7 @@ class _Reader:
             "CustomJoint": self._joint,
             **dict.fromkeys(_JOINT_AXES, self._joint),
             "Thelen2003Muscle": self._thelen_muscle,
+            "Millard2012EquilibriumMuscle": self._millard_muscle,
             "CoordinateActuator": self._motor,
             "ActivationCoordinateActuator": self._motor,
             "CoordinateLimitForce": self._limit,
@@ -126,10 +128,29 @@ class _Reader:
         return axes
 
     def _thelen_muscle(self, muscle: Any) -> None:
-        properties = [number(muscle, field.name) for field in fields(parts.ThelenMuscle)[2:]]
-        self.mechanics.muscles.append(
-            parts.ThelenMuscle(muscle.getAbsolutePathString(), _path(muscle), *properties)
+        self._muscle(muscle, parts.ThelenMuscle, shortest_active_length=0.0)
+
+    def _millard_muscle(self, muscle: Any) -> None:
+        for flag in ("ignore_tendon_compliance", "ignore_activation_dynamics"):
+            if getattr(muscle, f"get_{flag}")():
+                raise _UnsupportedError(f"a Millard2012EquilibriumMuscle with {flag}")
+        if not muscle.getUseFiberDamping():
+            raise _UnsupportedError("a Millard2012EquilibriumMuscle without fiber_damping")
+        shortest = muscle.getActiveForceLengthCurve().getMinActiveFiberLength()
+        shortest *= muscle.getOptimalFiberLength()
+        self._muscle(
+            muscle,
+            parts.MillardMuscle,
+            shortest_active_length=shortest,
+            **self._sampler.curves(muscle),
         )
+
+    def _muscle(self, muscle: Any, kind: Any, **known: Any) -> None:
+        known |= {"path": muscle.getAbsolutePathString(), "points": _path(muscle)}
+        properties = {
+            each.name: number(muscle, each.name) for each in fields(kind) if each.name not in known
+        }
+        self.mechanics.muscles.append(kind(**known, **properties))
 
     def _motor(self, motor: Any) -> None:
         lags = motor.hasProperty("activation_time_constant")

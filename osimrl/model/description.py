@@ -103,11 +103,12 @@ class PathPoint:
 
 
 @dataclass(frozen=True)
-class ThelenMuscle:
-    """Fields carry the names of OpenSim's properties."""
+class Muscle:
+    """Numbers carry the names of OpenSim's properties, except for the first."""
 
     path: str
     points: list[PathPoint]
+    shortest_active_length: float
     max_isometric_force: float
     optimal_fiber_length: float
     tendon_slack_length: float
@@ -117,6 +118,10 @@ class ThelenMuscle:
     activation_time_constant: float
     deactivation_time_constant: float
     minimum_activation: float
+
+
+@dataclass(frozen=True)
+class ThelenMuscle(Muscle):
     FmaxTendonStrain: float
     FmaxMuscleStrain: float
     KshapeActive: float
@@ -124,6 +129,24 @@ class ThelenMuscle:
     Af: float
     Flen: float
     fv_linear_extrap_threshold: float
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Evenly spaced cubics, in powers of the share of a piece. The end pieces go on for ever."""
+
+    start: float
+    spacing: float
+    pieces: Array  # (pieces, 4), the constant term first
+
+
+@dataclass(frozen=True)
+class MillardMuscle(Muscle):
+    fiber_damping: float
+    active_curve: Curve
+    passive_curve: Curve
+    tendon_curve: Curve
+    velocity_curve: Curve
 
 
 @dataclass(frozen=True)
@@ -179,7 +202,7 @@ class Mechanics:
     gravity: Array
     coordinates: dict[str, Coordinate]  # locked ones too
     bodies: list[Body]  # parents before children
-    muscles: list[ThelenMuscle] = field(default_factory=list)
+    muscles: list[ThelenMuscle | MillardMuscle] = field(default_factory=list)
     motors: list[Motor] = field(default_factory=list)
     limits: list[Limit] = field(default_factory=list)
     contacts: list[ContactPair] = field(default_factory=list)

@@ -1,21 +1,23 @@
 """The whole model: its forces, its rates of change, and one step in time."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from osimrl.compiler.elementary import maximum, minimum
 from osimrl.compiler.trace import Scalar
-from osimrl.model.description import Mechanics, ThelenMuscle
+from osimrl.model.description import Mechanics, MillardMuscle, ThelenMuscle
 from osimrl.physics.contact import ContactLoad
 from osimrl.physics.dynamics import Loads, accelerations
+from osimrl.physics.fibers import Fiber, activation_rate, resting_fiber_length, shortest_fiber
 from osimrl.physics.foundation import Foundation
 from osimrl.physics.hunt_crossley import HuntCrossley
 from osimrl.physics.limits import limit_force
+from osimrl.physics.millard import Millard
 from osimrl.physics.paths import PathGeometry, path_geometry
 from osimrl.physics.skeleton import Skeleton
 from osimrl.physics.spatial import Vector, zeros
 from osimrl.physics.surfaces import MeshSurface
-from osimrl.physics.thelen import Thelen, activation_rate, resting_fiber_length, shortest_fiber
+from osimrl.physics.thelen import Thelen
 
 # Stiff terms look this much past the middle of the step. At exactly 1 they would ring.
 STIFF_LEAD = 1.3
@@ -82,7 +84,9 @@ class Instant:
         for muscle in self.mechanics.muscles:
             name = f"{muscle.path}/activation"
             rates[name] = activation_rate(muscle, self.state[name], commands[muscle.path], lead)
-            forces = self._thelen(muscle, lead * rates[name])
+            forces = self._fiber(
+                muscle, self.state[f"{muscle.path}/fiber_length"], lead * rates[name]
+            )
             rates[f"{muscle.path}/fiber_length"] = speed = forces.fiber_speed(stiff_lead)
             for coordinate, arm in self.paths[muscle.path].moment_arms.items():
                 loads.forces[coordinate] += arm * forces.tension(stiff_lead * speed)
@@ -101,14 +105,16 @@ class Instant:
         """The same state, with every fibre at the length where it rests in this pose."""
         state = dict(self.state)
         for muscle in self.mechanics.muscles:
-            length, activation = self.paths[muscle.path].length, state[f"{muscle.path}/activation"]
-            state[f"{muscle.path}/fiber_length"] = resting_fiber_length(muscle, length, activation)
+            state[f"{muscle.path}/fiber_length"] = resting_fiber_length(
+                muscle, self.paths[muscle.path].length, partial(self._fiber, muscle)
+            )
         return list(state.values())
 
     def tendon_forces(self) -> list[Scalar]:
         """N, for each of the outline's muscles. One that applies no force has 0."""
         tensions = {
-            muscle.path: self._thelen(muscle).tension() for muscle in self.mechanics.muscles
+            muscle.path: self._fiber(muscle, self.state[f"{muscle.path}/fiber_length"]).tension()
+            for muscle in self.mechanics.muscles
         }
         return [tensions.get(muscle.path, 0.0) for muscle in self.outline.muscles]
 
@@ -123,10 +129,15 @@ class Instant:
                     forces[name] = forces[name] + share
         return list(forces.values())
 
-    def _thelen(self, muscle: ThelenMuscle, activation_change: Scalar = 0.0) -> Thelen:
+    def _fiber(
+        self,
+        muscle: ThelenMuscle | MillardMuscle,
+        fiber_length: Scalar,
+        activation_change: Scalar = 0.0,
+    ) -> Fiber:
         activation = self.state[f"{muscle.path}/activation"] + activation_change
-        fiber_length = self.state[f"{muscle.path}/fiber_length"]
-        return Thelen(muscle, self.paths[muscle.path].length, activation, fiber_length)
+        now = self.paths[muscle.path].length, activation, fiber_length
+        return Thelen(muscle, *now) if isinstance(muscle, ThelenMuscle) else Millard(muscle, *now)
 
     def _passive_loads(self) -> Loads:
         loads = Loads()

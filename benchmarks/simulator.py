@@ -12,7 +12,7 @@ from osimrl.compiler.target import host
 from osimrl.files import bundled
 
 MODEL = bundled("models") / "gait1415+2.osim"
-STEPS, PERIOD, BATCH, TRIALS, REPEATS = 40, 0.01, 1024, 4, 5
+STEPS, PERIOD, BATCH, TRIALS, REPEATS = 40, 0.01, 1024, 16, 9
 STANDING = {"level": (0.0, 0.95), "stairs": (0.7, 1.46)}  # the pelvis's x and y, m
 
 
@@ -32,8 +32,8 @@ def main():
     muscles = random.uniform(0.02, 0.3, (STEPS, BATCH, 15))
     controls = np.concatenate([muscles, random.uniform(-0.03, 0.03, (STEPS, BATCH, 2))], axis=2)
     print(f"{host().cpu}, {host().vector_bits}-bit vectors\n")
-    print("| Ground | Simulator | Steps a second | Times OpenSim | Joint RMS (deg) |")
-    print("|---|---|---|---|---|")
+    print("| Ground | Simulator | Steps a second | Times OpenSim | Joint RMS (deg) | Worst trial |")
+    print("|---|---|---|---|---|---|")
     for ground, start in STANDING.items():
         mesh = getattr(terrain, ground)()
         truth, _ = play(
@@ -54,8 +54,9 @@ def main():
             rows[f"Compiled, {name}"] = runs[0][0], np.median([rate for _, rate in runs])
         baseline = rows["OpenSim, accuracy 1e-3"][1]
         for name, (angles, rate) in rows.items():
-            error = np.degrees(np.sqrt(np.mean((angles - truth) ** 2)))
-            print(f"| {ground} | {name} | {rate:,.0f} | {rate / baseline:,.0f} | {error:.3f} |")
+            squares = np.mean(np.degrees(angles - truth) ** 2, axis=(0, 2))
+            errors = f"{np.sqrt(squares.mean()):.3f} | {np.sqrt(squares.max()):.3f}"
+            print(f"| {ground} | {name} | {rate:,.0f} | {rate / baseline:,.0f} | {errors} |")
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ def describe_comparison(result: dict[str, Any]) -> str:
         )
 
     def count(samples: float) -> str:
-        return f"{samples / 1e6:.1f}M" if samples >= 1e6 else f"{samples:.6g}"
+        return f"{samples / 1e6:.1f}M" if samples >= 5e5 else f"{samples:.6g}"
 
     lines = {"Area ratio": f"{result['area_ratio']:.3f}"}
     if "success_rate" in result:

@@ -67,6 +67,8 @@ def run_politely(command: Callable[[], Any]) -> None:
     except (InputError, SimulationError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def describe_comparison(result: dict[str, Any]) -> str:

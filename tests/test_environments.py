@@ -303,3 +303,15 @@ def test_an_export_stands_alone_and_is_the_same_environment(tmp_path):
     assert_array_equal(exported.step(idle(exported)).reward, original.step(idle(original)).reward)
     with pytest.raises(InputError, match="not an empty folder"):
         osimrl.export("amputee-level", folder)
+
+
+@EVERY_ENV
+def test_the_reference_is_fitted_to_a_longer_prosthesis(name, amputee, edited):
+    pylon = "/bodyset/tibia_pylon</socket_parent>\n        <translation>0 -0.4"
+    longer = edited(amputee, (f"{pylon}3", f"{pylon}6"))
+    task = GaitTask(load_environment(name, longer), 64)
+    task.reset(seed=0)
+
+    loads = task.simulator.forces().contacts[..., 1].sum(axis=1) / task.simulator.outline.weight
+
+    assert 0.5 < np.median(loads) < 2.5 and loads.max() < 6  # buried by 3 cm, it would be 20

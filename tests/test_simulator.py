@@ -4,7 +4,8 @@ import tolerance
 from numpy.testing import assert_allclose, assert_array_equal
 
 from osimrl import InputError, Simulator, UnsupportedModelError, terrain
-from osimrl.compiler import cache
+from osimrl.compiler import cache, kernel
+from osimrl.compiler.target import Target, host
 from osimrl.files import bundled
 from osimrl.model.opensim_api import opensim
 from osimrl.simulator import reference
@@ -73,6 +74,21 @@ def test_a_result_does_not_depend_on_batch_lane_or_threads(amputee):
     assert np.isfinite(whole).all()
     assert_array_equal(final_states(np.arange(37)[::-1], threads=3), whole[::-1])
     assert_array_equal(final_states(np.array([20]), threads=2), whole[[20]])
+
+
+@pytest.mark.skipif("+avx2" not in host().features, reason="needs an x86 processor with AVX2")
+@pytest.mark.parametrize(("cpu", "features"), [("haswell", "+avx2"), ("nehalem", "")])
+def test_narrower_vectors_give_the_same_motion(amputee, monkeypatch, cpu, features):
+    def final_state():
+        simulator = Simulator(amputee, 11, terrain=terrain.stairs())
+        simulator.state[:, 3], simulator.state[:, 4] = np.linspace(0.6, 0.72, 11), 1.46
+        return [simulator.step(each, 0.01) for each in excitations(10, seed=0, count=11)][-1]
+
+    widest, target = final_state(), Target(host().triple, cpu, features)
+    for module in (cache, kernel):
+        monkeypatch.setattr(module, "host", lambda: target)
+
+    assert_allclose(final_state()[:, :14], widest[:, :14], atol=1e-3)  # float32 rounds differently
 
 
 @BOTH

@@ -88,6 +88,8 @@ def test_an_existing_run_is_left_as_it_is(small, run, amputee, edited):
         osimrl.train(small, run)
     with pytest.raises(InputError, match="seed 1, not 2"):
         osimrl.train(small, run, seed=2, resume=True)
+    with pytest.raises(InputError, match="back end 'compiled', not 'opensim'"):
+        osimrl.train(small, run, backend="opensim", resume=True)
     with pytest.raises(InputError, match=r"model\.osim would differ"):
         osimrl.train(small, run, model=heavier, resume=True)
     with FileLock(run / ".lock"), pytest.raises(InputError, match="another process"):

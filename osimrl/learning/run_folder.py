@@ -25,6 +25,7 @@ class RunSettings(Settings):
     samples: Count
     init: str | None
     warm_start: str | None
+    backend: str = "compiled"
     model_hash: str
     versions: dict[str, str]
 

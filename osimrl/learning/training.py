@@ -66,7 +66,7 @@ def train(
             environment, options.environments, backend, time_limit=options.training_duration
         )
         if resume:
-            settings = _resumed_settings(run, environment, samples, seed)
+            settings = _resumed_settings(run, environment, samples, seed, backend)
             init, warm_start = settings.init, settings.warm_start or warm_start
             seed = settings.seed
         restoring = resume and (run / run_folder.CHECKPOINT).exists()
@@ -81,6 +81,7 @@ def train(
                 samples=samples or DEFAULT_SAMPLES,
                 init=str(init) if init else None,
                 warm_start=warm_start if init else None,
+                backend=backend,
                 model_hash=model_hash(run / run_folder.ENVIRONMENT),
                 versions=run_folder.library_versions(),
             )
@@ -114,13 +115,15 @@ def starting_policy(task: GaitTask, seed: int, init: PathLike | None, warm_start
 
 
 def _resumed_settings(
-    run: Path, environment: Environment, samples: int | None, seed: int | None
+    run: Path, environment: Environment, samples: int | None, seed: int | None, backend: str
 ) -> RunSettings:
     if not (run / run_folder.SETTINGS).is_file():
         raise InputError(f"{run} holds no run to resume")
     settings = run_folder.read_run_settings(run)
     if seed not in (None, settings.seed):
         raise InputError(f"{run} was started with the seed {settings.seed}, not {seed}")
+    if backend != settings.backend:
+        raise InputError(f"{run} was started on the back end '{settings.backend}', not '{backend}'")
     own = run_folder.run_environment(run)
     then, now = exported_hashes(own), exported_hashes(environment)
     if changed := sorted({name for name, _ in then.items() ^ now.items()}):
@@ -128,7 +131,7 @@ def _resumed_settings(
             f"{run} began on another environment or model: {', '.join(changed)} would differ. "
             f"To go on as it began, give {own.path} as the environment."
         )
-    return settings.model_copy(update={"samples": samples or settings.samples})
+    return settings.model_copy(update={"samples": max(samples or 0, settings.samples)})
 
 
 def _learn(

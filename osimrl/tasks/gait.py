@@ -68,7 +68,7 @@ class GaitTask:
         self._pelvis = np.array([names.index(name) for name in PELVIS_POSITION])
         self._pelvis_angles = [names.index(name) for name in PELVIS_ANGLES]
         self._joints = np.flatnonzero([each.angular for each in outline.coordinates])
-        self._references = References(environment, outline.coordinates)
+        self._references = References(environment, self.simulator)
         self._signals = Signals(self.simulator)
         self.signal_names = self._signals.names
         self.agents = build_agents(

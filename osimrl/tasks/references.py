@@ -5,20 +5,23 @@ from numpy.typing import NDArray
 
 from osimrl.errors import InputError
 from osimrl.model.describe import describe
-from osimrl.model.description import Coordinate
 from osimrl.model.loader import LoadedModel
 from osimrl.motion.cycle import Cycle, read_cycle
+from osimrl.simulator.simulator import Simulator
 from osimrl.tasks.config import Environment, Stairs
 
 SAMPLES = 2000  # per cycle, so that the nearest one is under half a millisecond away
 _SAME_STRIDE = 1e-3  # m
 _REACH = 0.3  # m that a foot may be ahead of the pelvis on the last stair
+_PLAUSIBLE_LOAD = 0.2, 3.0  # body weights, under a leg that neither hovers nor is buried
+_USUAL_FOOT_OFF = 0.6  # share of the cycle
 
 
 class References:
-    def __init__(self, environment: Environment, coordinates: list[Coordinate]) -> None:
+    def __init__(self, environment: Environment, simulator: Simulator) -> None:
+        coordinates = simulator.outline.coordinates
         cycles = [
-            _fitted(read_cycle(path, coordinates), environment, coordinates)
+            _fitted(read_cycle(path, coordinates), environment, simulator)
             for path in environment.motions
         ]
         phases = np.arange(SAMPLES) / SAMPLES
@@ -47,19 +50,34 @@ class References:
         return np.ascontiguousarray(rows.T)
 
 
-def _fitted(cycle: Cycle, environment: Environment, coordinates: list[Coordinate]) -> Cycle:
-    """The cycle, fitted anew if the stairs are not the ones that it was made for."""
-    names, ground = [each.name for each in coordinates], environment.settings.terrain
+def _fitted(cycle: Cycle, environment: Environment, simulator: Simulator) -> Cycle:
+    """The cycle, fitted anew if the stairs or the legs are not the ones that it was made for."""
+    names = [each.name for each in simulator.outline.coordinates]
+    ground = environment.settings.terrain
     advance, climb = cycle.stride[[names.index("pelvis_tx"), names.index("pelvis_ty")]]
     if isinstance(ground, Stairs) != (climb > 10 * _SAME_STRIDE) or climb < -10 * _SAME_STRIDE:
         raise InputError(
             f"{environment.path}: a motion that rises {climb:.2f} m a stride does not suit "
             f"terrain of the kind '{ground.kind}'"
         )
-    if not isinstance(ground, Stairs) or np.allclose(
+    same_ground = not isinstance(ground, Stairs) or np.allclose(
         [advance, climb], [2 * ground.run, 2 * ground.rise], rtol=0, atol=_SAME_STRIDE
-    ):
+    )
+    loads = _stance_loads(cycle, simulator)
+    if same_ground and _PLAUSIBLE_LOAD[0] < loads.min() and loads.max() < _PLAUSIBLE_LOAD[1]:
         return cycle
-    from osimrl.motion.retarget import fit_to_stairs  # slow to import, and seldom needed
+    from osimrl.motion import retarget  # slow to import, and seldom needed
 
-    return fit_to_stairs(cycle, describe(LoadedModel(environment.model)), ground.rise, ground.run)
+    mechanics = describe(LoadedModel(environment.model))
+    if isinstance(ground, Stairs):
+        return retarget.fit_to_stairs(cycle, mechanics, ground.rise, ground.run)
+    return retarget.retarget(cycle, mechanics, retarget.level_footwork(_USUAL_FOOT_OFF))
+
+
+def _stance_loads(cycle: Cycle, simulator: Simulator) -> NDArray[np.float64]:
+    """The mean ground force in body weights, in the held poses of each leg's single support."""
+    phases = np.linspace(0.15, 0.45, 8)
+    states = np.tile(simulator.outline.default_state, (2 * len(phases), 1))
+    states[:, : len(cycle.stride)] = cycle.at(np.concatenate([phases, phases + 0.5]))[0]
+    upward = simulator.forces(states).contacts[..., 1].sum(axis=1)
+    return np.asarray(upward.reshape(2, -1).mean(axis=1) / simulator.outline.weight)

@@ -167,7 +167,9 @@ def test_kernels_are_cached_until_the_model_changes(amputee, edited, monkeypatch
     assert not compiled
     weaker = Simulator(edited(amputee, ("<optimal_force>300<", "<optimal_force>100<")))
     assert compiled == [1]
-    assert abs(same.step(np.ones(17), 0.01)[0, 27]) > 2 * abs(weaker.step(np.ones(17), 0.01)[0, 27])
+    # Briefly, so that the ankle has not reached its limit and its speed follows the torque.
+    strong, weak = (each.step(np.ones(17), 0.003)[0, 27] for each in (same, weaker))
+    assert strong == pytest.approx(3 * weak, rel=0.05)
 
 
 def test_an_unsupported_component_is_named_and_runs_in_opensim(amputee, edited):

@@ -71,11 +71,10 @@ class Policy:
 
 
 def fresh_policy(task: GaitTask, seed: int) -> Policy:
-    settings = task.environment.agents.agents
     with torch.random.fork_rng([]):  # leaves the caller's random numbers as they were
         torch.manual_seed(seed)
         networks = {
-            name: _network(agent.interface, settings[name].layers, settings[name].exploration)
+            name: _network(agent.interface, agent.settings.layers, agent.settings.exploration)
             for name, agent in task.agents.items()
         }
     return Policy({name: agent.interface for name, agent in task.agents.items()}, networks)

@@ -1,14 +1,17 @@
 """The motions that a gait task imitates, as tables for fast look-up."""
 
+from collections.abc import Hashable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from osimrl.errors import InputError
 from osimrl.model.describe import describe
+from osimrl.model.description import Mechanics
 from osimrl.model.loader import LoadedModel
 from osimrl.motion.cycle import Cycle, read_cycle
 from osimrl.simulator.simulator import Simulator
-from osimrl.tasks.config import Environment, Stairs
+from osimrl.tasks.config import Environment, Level, Stairs
 
 SAMPLES = 2000  # per cycle, so that the nearest one is under half a millisecond away
 _SAME_STRIDE = 1e-3  # m
@@ -66,12 +69,25 @@ def _fitted(cycle: Cycle, environment: Environment, simulator: Simulator) -> Cyc
     loads = _stance_loads(cycle, simulator)
     if same_ground and _PLAUSIBLE_LOAD[0] < loads.min() and loads.max() < _PLAUSIBLE_LOAD[1]:
         return cycle
+    return _refitted(cycle, describe(LoadedModel(environment.model)), ground)
+
+
+# A fit takes seconds, and one run builds its task three times: to train, to judge and to score.
+_refits: dict[tuple[Hashable, ...], Cycle] = {}
+
+
+def _refitted(cycle: Cycle, mechanics: Mechanics, ground: Level | Stairs) -> Cycle:
     from osimrl.motion import retarget  # slow to import, and seldom needed
 
-    mechanics = describe(LoadedModel(environment.model))
-    if isinstance(ground, Stairs):
-        return retarget.fit_to_stairs(cycle, mechanics, ground.rise, ground.run)
-    return retarget.retarget(cycle, mechanics, retarget.level_footwork(_USUAL_FOOT_OFF))
+    motion = cycle.duration, cycle.poses.tobytes(), cycle.stride.tobytes()
+    key = motion, mechanics.fingerprint(), ground
+    if key not in _refits:
+        _refits[key] = (
+            retarget.fit_to_stairs(cycle, mechanics, ground.rise, ground.run)
+            if isinstance(ground, Stairs)
+            else retarget.retarget(cycle, mechanics, retarget.level_footwork(_USUAL_FOOT_OFF))
+        )
+    return _refits[key]
 
 
 def _stance_loads(cycle: Cycle, simulator: Simulator) -> NDArray[np.float64]:

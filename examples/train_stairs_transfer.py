@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 import osimrl
-from osimrl.console import describe_comparison, progress_bars, run_politely
+from osimrl.console import describe_comparison, run_politely
+from osimrl.progress import progress_bars
 
 QUICK_SAMPLES = 300_000  # control steps for each of the two runs
 

@@ -9,6 +9,7 @@ from osimrl.errors import InputError, SimulationError, UnsupportedModelError
 if TYPE_CHECKING:
     from osimrl.adapters.parallel import parallel_env
     from osimrl.adapters.sb3 import sb3_vec_env
+    from osimrl.checking.check import check
     from osimrl.learning.curves import area_ratio
     from osimrl.learning.evaluation import evaluate
     from osimrl.learning.policy import load_policy
@@ -25,6 +26,7 @@ __all__ = [
     "Simulator",
     "UnsupportedModelError",
     "area_ratio",
+    "check",
     "evaluate",
     "export",
     "load_policy",
@@ -39,6 +41,7 @@ __all__ = [
 _HOMES = {
     "Simulator": "simulator.simulator",
     "area_ratio": "learning.curves",
+    "check": "checking.check",
     "evaluate": "learning.evaluation",
     "export": "tasks.export",
     "load_policy": "learning.policy",

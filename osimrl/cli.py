@@ -9,7 +9,8 @@ import typer
 from typer import Argument, Option
 
 import osimrl
-from osimrl.console import describe_comparison, progress_bars, run_politely
+from osimrl.console import describe_comparison, run_politely
+from osimrl.progress import progress_bars
 
 app = typer.Typer(
     help=osimrl.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -28,6 +29,21 @@ Resume = Annotated[bool, Option("--resume", help="Go on from the last checkpoint
 WarmStart = Annotated[str, Option(help="loosen, or copy for the weights as they are.")]
 Backend = Annotated[str, Option(help="compiled, or opensim for OpenSim's own integrator.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+@app.command()
+def check(
+    model: Annotated[Path, Argument(help="An .osim file.")],
+    trials: Annotated[int, Option(help="Of 0.2 s each, beside OpenSim.")] = 4,
+    as_json: Json = False,
+) -> None:
+    """Is a model sound, does it compile, and how close is it to OpenSim?"""
+    from pydantic_core import to_json
+
+    findings = osimrl.check(model, trials)
+    print(to_json(findings, inf_nan_mode="null").decode() if as_json else findings)
+    if findings.unsupported:
+        raise osimrl.UnsupportedModelError(findings.unsupported)
 
 
 @app.command()

@@ -62,5 +62,5 @@ def write_atomically(path: Path, content: bytes) -> None:
 @cache
 def source_digest(package: Path) -> str:
     """Changes whenever the Python code in a folder does."""
-    sources = b"".join(path.read_bytes() for path in sorted(package.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(package.rglob("*.py")))
     return hashlib.sha256(sources).hexdigest()

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -44,3 +45,18 @@ def edited(tmp_path):
         return copy
 
     return edit
+
+
+@pytest.fixture
+def with_muscles(amputee, tmp_path):
+    """The amputee with another class of muscle, each with some more properties."""
+
+    def convert(kind, properties=""):
+        text = re.sub(
+            r"<(Fmax\w+|Kshape\w+|Af|Flen|default_fiber_length)>.*", "", amputee.read_text()
+        )
+        text = re.sub(r"<Thelen2003Muscle (.*?)>", rf"<{kind} \1>{properties}", text)
+        (tmp_path / "muscles.osim").write_text(text.replace("Thelen2003Muscle", kind))
+        return tmp_path / "muscles.osim"
+
+    return convert

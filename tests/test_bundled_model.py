@@ -13,7 +13,8 @@ from oracle import Twin, assert_rows_close
 
 from osimrl import InputError, terrain
 from osimrl.files import bundled
-from osimrl.model.loader import LoadedModel, read_mesh
+from osimrl.model.contact_files import read_mesh
+from osimrl.model.loader import LoadedModel
 from osimrl.motion.cycle import read_cycle
 from osimrl.motion.retarget import Landmarks, fit_to_stairs, height_above
 from osimrl.simulator.reference import OpenSimBackend
@@ -55,7 +56,6 @@ def test_its_dynamics_equal_the_published_files(twin, shared_data):
     ours = twin.opensim(
         lambda s: [twin.model.getStateVariableDerivativeValue(s, n) for n in names],
         states,
-        controls,
     )
     assert_rows_close(ours, np.array(list(map(real_rates, states, controls))), 1e-12)
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from osimrl.compiler import elementary as el
 from osimrl.compiler.cache import cached_kernel
+from osimrl.compiler.derivatives import gradient, variable
 from osimrl.compiler.flow import Stash, Table, loop, when
 from osimrl.compiler.kernel import Kernel, compile_graph
 from osimrl.compiler.target import Target, host
@@ -150,3 +151,32 @@ def test_the_cache_serves_a_key_once_and_rebuilds_damage(tmp_path, monkeypatch):
     (entry,) = tmp_path.iterdir()
     entry.write_bytes(entry.read_bytes()[:-40] + bytes(40))
     assert triple("a") == triple("b") == [[3, 3]] and builds == ["a", "a", "b"]
+
+
+@EVERY_TARGET
+@pytest.mark.parametrize(("dtype", "error"), [("float32", 2e-6), ("float64", 1e-12)])
+def test_inverse_functions(target, dtype, error):
+    x, y = np.random.default_rng(0).normal(0, 5, (2, 500)).astype(dtype)
+
+    def functions(x, y):
+        return [el.log(abs(x)), el.atan2(y, x), el.asinh(x), el.tanh(x)]
+
+    expected = [np.log(abs(x)), np.arctan2(y, x), np.arcsinh(x), np.tanh(x)]
+    assert_allclose(run(functions, [x, y], dtype, target), expected, rtol=error, atol=error)
+
+
+def test_gradients_match_calculus():
+    x, y = np.random.default_rng(0).uniform(0.5, 2, (2, 50))
+
+    def slopes(x, y):
+        u, v = variable("u", x), variable("v", x * y)  # v is not looked into
+        first = gradient(el.sqrt(u) * el.exp(v) - el.maximum(u, 1.0) / v)
+        return [first["u"], first["v"], gradient(first["v"])["u"]]
+
+    v, grown = x * y, np.exp(x * y)
+    expected = [
+        grown / (2 * np.sqrt(x)) - (x > 1) / v,
+        np.sqrt(x) * grown + np.maximum(x, 1) / v**2,
+        grown / (2 * np.sqrt(x)) + (x > 1) / v**2,
+    ]
+    assert_allclose(run(slopes, [x, y]), expected, rtol=1e-10)

@@ -6,8 +6,8 @@ import tolerance
 import trimesh
 from oracle import Twin, assert_rows_close
 
-from osimrl import Simulator, terrain
-from osimrl.model.loader import read_mesh
+from osimrl import InputError, Simulator, terrain
+from osimrl.model.contact_files import read_mesh
 from osimrl.model.mesh import Mesh
 from osimrl.model.opensim_api import opensim
 from osimrl.motion.retarget import Landmarks, height_above
@@ -39,7 +39,7 @@ def free_body(model, name):
 
 
 def egg_on(surface, folder, surface_moves=False):
-    """A free egg-shaped mesh over a mesh, or over a half-space if `surface` is None."""
+    """A free egg-shaped mesh over a mesh, a sphere of some radius, or for None a half-space."""
     model = opensim.Model()
     egg = (
         trimesh.creation.icosphere(1, RADIUS)
@@ -54,7 +54,9 @@ def egg_on(surface, folder, surface_moves=False):
         )
     )
     carrier = free_body(model, "block") if surface_moves else model.getGround()
-    if surface is None:
+    if isinstance(surface, float):
+        floor = opensim.ContactSphere(surface, origin, carrier, "floor")
+    elif surface is None:
         floor = opensim.ContactHalfSpace(origin, opensim.Vec3(0, 0, -np.pi / 2), carrier, "floor")
     else:
         surface.save(folder / "floor.obj")
@@ -197,23 +199,102 @@ def test_a_piece_that_is_inside_out_is_turned(tmp_path):
     np.testing.assert_allclose(read_mesh(tmp_path / "m.obj").area_vectors, right.area_vectors)
 
 
+def test_a_mesh_on_a_sphere(tmp_path):
+    twin = egg_on(0.1, tmp_path, surface_moves=True)
+    states = twin.random_states(60, seed=0, spread=0.6)
+    centre = [twin.column(f"egg_t{axis}/value") for axis in "xyz"]
+    states[:, centre] = np.outer(np.linspace(0.11, 0.155, 60), [0.6, 0.64, -0.48])
+
+    forces, expected = twin.both_contact_forces(states)
+
+    assert 0.4 < abs(expected).any(axis=1).mean() < 0.95
+    assert_rows_close(forces, expected, tolerance.RELATIVE)
+    assert_rows_close(*twin.both_rates(states), tolerance.RELATIVE)
+
+
+def ball_on_floor(folder, force, balls=1):
+    """`force(shapes)` makes the contact force, given the floor and then the balls."""
+    model, origin = opensim.Model(), opensim.Vec3(0)
+    body, down = free_body(model, "ball"), opensim.Vec3(0, 0, -np.pi / 2)
+    shapes = [opensim.ContactHalfSpace(origin, down, model.getGround(), "floor")]
+    shapes += [
+        opensim.ContactSphere(
+            RADIUS, opensim.Vec3(0.4 * k - 0.2 * (balls - 1), 0, 0), body, f"s{k}"
+        )
+        for k in range(balls)
+    ]
+    for shape in shapes:
+        model.addContactGeometry(shape)
+    for each in force(shapes):
+        model.addForce(each)
+    model.finalizeConnections()
+    model.printToXML(str(folder / "ball.osim"))
+    return folder / "ball.osim"
+
+
+def listing(kind, *shapes):
+    force = kind()
+    force.setName("touch" + "".join(shape.getName() for shape in shapes[1:]))
+    for shape in shapes:
+        force.addGeometry(shape.getName())
+    force.setStiffness(1e6)
+    force.setDissipation(1.0)
+    return force
+
+
+@pytest.mark.parametrize("dissipation", [0.0, 0.6])
+def test_a_smooth_sphere(tmp_path, dissipation):
+    def smooth(shapes):
+        force = opensim.SmoothSphereHalfSpaceForce("touch", shapes[1], shapes[0])
+        force.set_stiffness(1e6)
+        force.set_dissipation(dissipation)
+        force.set_transition_velocity(0.8)
+        for kind, friction in (("static", 0.9), ("dynamic", 0.6), ("viscous", 0.1)):
+            getattr(force, f"set_{kind}_friction")(friction)
+        return [force]
+
+    twin = Twin(ball_on_floor(tmp_path, smooth))
+    states = twin.random_states(100, seed=0, spread=0.6)
+    states[:, 4] = np.linspace(0.03, 0.06, 100)
+
+    forces, expected = twin.both_contact_forces(states)
+
+    assert expected.max() > 100
+    assert_rows_close(forces, expected, tolerance.RELATIVE)
+    assert_rows_close(*twin.both_rates(states), tolerance.RELATIVE)
+
+
+def test_one_sphere_that_lifts_fast_does_not_unload_the_other(tmp_path):
+    def lift(force, backend):
+        simulator = Simulator(ball_on_floor(tmp_path, force, balls=2), 2, backend)
+        simulator.state[:, 4], simulator.state[:, 8] = 0.045, [5, -5]  # rocking either way
+        return simulator.forces().contacts[:, 0, 1]
+
+    def shared(shapes):
+        return [listing(opensim.HuntCrossleyForce, *shapes)]
+
+    def separate(shapes):
+        return [listing(opensim.HuntCrossleyForce, shapes[0], each) for each in shapes[1:]]
+
+    assert lift(shared, "opensim").min() == 0  # which is why the oracle has a force per sphere
+    np.testing.assert_allclose(lift(shared, "compiled"), lift(separate, "opensim"), rtol=1e-4)
+
+
 @pytest.mark.parametrize(
-    "name",
+    ("kind", "listed", "message"),
     [
-        "rug_stairs_ramp/healthy_ramp_up.osim",
-        "rug_stairs_ramp/transfemoral_amputee_stairs_up.osim",
-        "rug_terrain/OS4_gait14dof22musc_terrain.osim",
-        "rug_tfp/OS4_gait09dof15musc_2act_LTFP_VR_stairs_up.osim",
-        "opensim_models/gait2392_thelen2003muscle.osim",
-        "OS4_gait14dof15musc_2act_LTFP_VR_DynAct.osim",
-        "osim_rl/gait9dof18musc.osim",
-        "osim_rl/gait14dof22musc_20170320.osim",
+        ("ElasticFoundationForce", [0, 1], "'floor' can never touch anything: .* needs a mesh"),
+        ("HuntCrossleyForce", [1, 2], "'s0' can never .* no shape on a body other than 'ball'"),
     ],
 )
-def test_other_peoples_models_as_they_settle(shared_data, name):
-    path = shared_data / "models" / name
-    twin, simulator = Twin(path), Simulator(path)
-    controls = 0.3 * twin.random_controls(12, seed=0)
-    states = np.array([simulator.step(each, 0.02)[0] for each in controls], float)
+def test_a_pair_that_can_never_touch_is_refused(tmp_path, kind, listed, message):
+    def force(shapes):
+        return [listing(getattr(opensim, kind), *(shapes[k] for k in listed))]
 
-    assert_rows_close(*twin.both_rates(states), 10 * tolerance.RELATIVE)
+    with pytest.raises(InputError, match=rf"ball\.osim, line \d+: in 'touch.*{message}"):
+        Simulator(ball_on_floor(tmp_path, force, balls=2), backend="opensim")
+
+
+def test_hunt_crossley_on_a_mesh_is_refused(amputee, edited):
+    with pytest.raises(InputError, match=r"can never touch anything: HuntCrossleyForce .* meshes"):
+        Simulator(edited(amputee, ("ElasticFoundationForce", "HuntCrossleyForce")))

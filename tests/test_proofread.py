@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from osimrl import InputError, Simulator
 from osimrl.model.loader import LoadedModel
@@ -68,3 +70,43 @@ def test_entities_are_not_resolved(tmp_path):
 
     with pytest.raises(InputError, match="holds '&e;'"):
         proofread(tmp_path / "m.osim")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("<location_in_parent>-0.0707 ", "<location_in_parent>-0,0707 ", "decimal point"),
+        ("<inertia_xx>0.1028<", "<inertia_xx>0,1028<", "<inertia_xx> of Body 'pelvis' holds"),
+        ("location_in_parent>", "location_in_parnet>", "Did you mean <location_in_parent>"),
+        ("CoordinateSet>", "CoordinatSet>", "Did you mean <CoordinateSet>"),
+        ("max_isometric_force>", "max_iso_force>", "Did you mean <max_isometric_force>"),
+        ("<default_value>0.91<", "<default_value>0,91<", "<default_value> of Coordinate"),
+        ('Version="30000"', 'Version="10600"', "too old .* OpenSim 3.3"),
+    ],
+)
+def test_a_slip_in_an_opensim_3_file_is_refused(shared_data, edited, old, new, message):
+    with pytest.raises(InputError, match=rf"line \d+: .*{message}"):
+        Simulator(edited(shared_data / "models/osim_rl/gait9dof18musc.osim", (old, new)))
+
+
+def test_an_old_tag_counts_only_if_it_would_have_meant_something(amputee, edited):
+    def with_tag(tag):
+        return edited(amputee, ('name="vasti_r">', f'name="vasti_r">{tag}'))
+
+    proofread(with_tag("<isDisabled>false</isDisabled><display_preference>4</display_preference>"))
+    with pytest.raises(
+        InputError, match=r"<isDisabled> .* is from OpenSim 3, and would be ignored"
+    ):
+        proofread(with_tag("<isDisabled>true</isDisabled>"))
+
+
+@given(st.floats(1e-3, 1e4), st.sampled_from(["{:g}", "{:+.9E}", " {:f}\t", "{:.3e}", "00{:f}"]))
+def test_a_number_is_accepted_in_any_notation_and_refused_with_a_comma(tmp_path_factory, x, form):
+    path, text = tmp_path_factory.getbasetemp() / "notation.osim", form.format(x)
+    model = "<Model><BodySet><objects><Body><mass>{}</mass></Body></objects></BodySet></Model>"
+
+    path.write_text(model.format(text))
+    assert proofread(path) == []
+    path.write_text(model.format(text.replace(".", ",") if "." in text else f"{text},0"))
+    with pytest.raises(InputError, match="decimal point"):
+        proofread(path)

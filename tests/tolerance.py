@@ -16,3 +16,11 @@ FIBER_LENGTH_M = 1e-7
 
 # The fixed step is the one intended difference. Over 0.4 s, against OpenSim at accuracy 1e-6.
 TRAJECTORY_RMS_DEG = 0.25
+
+# OpenSim finds the touches on wrap objects by iterations that stop early, and in rare poses lets a
+# path jump. So nine in ten poses must be this close.
+WRAPPED_LENGTH_M = 2e-4
+WRAPPED_MOMENT_ARM_M = 3e-4
+
+# For other people's models, over 0.2 s from the default pose, with all of each muscle's range.
+REAL_MODEL_RMS_DEG, WRAPPED_MODEL_RMS_DEG = 0.5, 1.0

@@ -5,6 +5,7 @@ import json
 import os
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import llvmlite
@@ -16,8 +17,10 @@ from osimrl.compiler.kernel import Binary, Kernel, compile_graph
 from osimrl.compiler.target import host
 from osimrl.compiler.trace import Graph
 from osimrl.files import source_digest, write_atomically
+from osimrl.progress import waiting
 
 _DIGEST_BYTES = 32
+_SECONDS_PER_OPERATION = 4e-5  # roughly, for the progress bar
 
 
 def cache_folder() -> Path:
@@ -33,7 +36,10 @@ def cached_kernel(key: str, build: Callable[[], Graph]) -> Kernel:
     path = cache_folder() / f"{hashlib.sha256(repr(identity).encode()).hexdigest()}.kernel"
     binary = _read(path)
     if binary is None:
-        binary = compile_graph(build())
+        graph = build()
+        seconds = graph.size * _SECONDS_PER_OPERATION
+        with waiting("compiling", seconds) if seconds > 2.5 else nullcontext():
+            binary = compile_graph(graph)
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomically(path, _serialise(binary))

@@ -70,6 +70,36 @@ def sincos(angle: Scalar) -> tuple[Scalar, Scalar]:
     return (sine + sine) * cosine, 1 - (sine + sine) * sine
 
 
+def log(value: Scalar) -> Scalar:
+    if not isinstance(value, Value):
+        return math.log(value) if value > 0 else math.nan
+    whole = record("exponent", value * math.sqrt(2))
+    near_one = value * record("exp2", -whole)
+    ratio = (near_one - 1) / (near_one + 1)
+    series = ratio * polynomial(ratio * ratio, _log_series(_is_double()))
+    return where(value < 0.0, math.nan, whole * math.log(2) + series)
+
+
+def tanh(value: Scalar) -> Scalar:
+    return 1 - 2 / (exp(2 * clip(value, -20.0, 20.0)) + 1)
+
+
+def asinh(value: Scalar) -> Scalar:
+    sign = where(value < 0.0, -1.0, 1.0)
+    return sign * log(sign * value + sqrt(value * value + 1))
+
+
+def atan2(y: Scalar, x: Scalar) -> Scalar:
+    if not isinstance(y, Value) and not isinstance(x, Value):
+        return math.atan2(y, x)
+    steep = abs(y) > abs(x)
+    ratio = where(steep, abs(x), abs(y)) / maximum(where(steep, abs(y), abs(x)), 1e-30)
+    angle = ratio * polynomial(ratio * ratio, _atan_series(_is_double()))
+    angle = where(steep, math.pi / 2 - angle, angle)
+    angle = where(x < 0.0, math.pi - angle, angle)
+    return where(y < 0.0, -angle, angle)
+
+
 def _is_double() -> bool:
     return current_graph().dtype == np.float64
 
@@ -90,3 +120,18 @@ def _sincos_series(double: bool) -> tuple[list[float], list[float]]:
     sine = Chebyshev.interpolate(lambda x: np.sin(np.sqrt(x)) / np.sqrt(x), degree, domain)
     cosine = Chebyshev.interpolate(lambda x: np.cos(np.sqrt(x)), degree, domain)
     return _power_series(sine), _power_series(cosine)
+
+
+@cache
+def _log_series(double: bool) -> list[float]:
+    """2 atanh(x)/x as a polynomial in x squared."""
+    return [2 / (2 * power + 1) for power in range(10 if double else 5)]
+
+
+@cache
+def _atan_series(double: bool) -> list[float]:
+    """atan(x)/x as a polynomial in x squared."""
+    fit = Chebyshev.interpolate(
+        lambda x: np.arctan(np.sqrt(x)) / np.sqrt(x), 17 if double else 7, [0, 1]
+    )
+    return _power_series(fit)

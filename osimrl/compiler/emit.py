@@ -112,6 +112,17 @@ class _Emitter:
         shifted = self._assign(f"shl {wide} {biased}, splat (i{self.bits} {layout.nmant})")
         return self._assign(f"bitcast {wide} {shifted} to {self.vector}")
 
+    def _op_exponent(self, _: Value, positive: Value) -> str:
+        """The whole part of the logarithm to base two, read from the exponent bits."""
+        layout, wide = np.finfo(self.graph.dtype), f"<{self.lanes} x i{self.bits}>"
+        bits = self._assign(f"bitcast {self.vector} {self._name(positive)} to {wide}")
+        biased = self._assign(f"lshr {wide} {bits}, splat (i{self.bits} {layout.nmant})")
+        power = self._assign(f"sub {wide} {biased}, splat (i{self.bits} {layout.maxexp - 1})")
+        return self._assign(f"sitofp {wide} {power} to {self.vector}")
+
+    def _op_variable(self, _: Value, marked: Scalar) -> str:
+        return self._name(marked)
+
     def _op_loop(self, value: Value, count: Scalar, *initial: Scalar) -> str:
         loop: Loop = value.detail
         before, tag = self.label, f"loop{value.id}"

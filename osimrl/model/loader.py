@@ -1,20 +1,23 @@
 """Opens a model file in OpenSim, with its contact meshes found and its terrain in place."""
 
 import tempfile
+import warnings
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from osimrl.errors import InputError
-from osimrl.files import PathLike, bundled, existing_file
-from osimrl.model.description import GROUND, Control, Coordinate, Outline
+from osimrl.errors import InputError, some
+from osimrl.files import PathLike, existing_file
+from osimrl.model.contact_files import find_mesh, read_mesh
+from osimrl.model.contact_sets import CONTACT_FORCES, why_untouchable
 from osimrl.model.mesh import Mesh
-from osimrl.model.opensim_api import cause, concrete, opensim, to_array
-from osimrl.model.proofread import proofread
+from osimrl.model.opensim_api import cause, components, opensim, to_array, words
+from osimrl.model.outline import GROUND, Control, Coordinate, Outline, Parameter
+from osimrl.model.proofread import line_of, proofread
 
 TERRAIN = "terrain"  # the name of the ContactMesh that an environment's terrain replaces
-MAX_TRIANGLES = 200_000
 
 
 class LoadedModel:
@@ -25,44 +28,102 @@ class LoadedModel:
 
     def __init__(self, path: PathLike, terrain: Mesh | None = None) -> None:
         self.path = existing_file(path)
-        proofread(self.path)
+        self.ignored_tags = proofread(self.path)
+        self._mesh_folder = tempfile.TemporaryDirectory()  # each initSystem may read it again
         try:
-            with tempfile.TemporaryDirectory() as folder:
-                self.model, self.meshes = open_model(self.path, terrain, Path(folder))
-                self._attach_controller()
-                self.state = self.model.initSystem()
-            self.model.equilibrateMuscles(self.state)
+            self.model, self.meshes = open_model(self.path, terrain, Path(self._mesh_folder.name))
+            self._attach_controller()
+            self.state = self.model.initSystem()
         except RuntimeError as error:
             raise InputError(f"{path}: OpenSim cannot load it. {cause(error)}") from None
+        self._require_touchable_contacts()
+        if restless := self.equilibrate():
+            warnings.warn(
+                f"{path}: OpenSim finds no resting length for {some(restless)} in the default "
+                "pose, so each starts as the file says.",
+                stacklevel=2,
+            )
+        self.coordinates = {
+            each.path: each for each in map(_describe_coordinate, self.model.getCoordinateSet())
+        }
+        self.couplers = self._couplers()
         self.outline = self._outline()
-        self._levels = [
-            opensim.Constant.safeDownCast(self._controller.get_ControlFunctions().get(index))
-            for index in range(len(self.outline.controls))
-        ]
 
     def components(self, kind: Any) -> list[Any]:
         return components(self.model, kind)
 
     def set_controls(self, controls: Any) -> None:
-        for level, control in zip(self._levels, controls, strict=True):
-            level.setValue(float(control))
+        functions = self._controller.get_ControlFunctions()
+        for index, control in enumerate(controls):
+            opensim.Constant.safeDownCast(functions.get(index)).setValue(float(control))
+
+    def equilibrate(self) -> list[str]:
+        """Bring the muscles to rest in the working state. Returns those that OpenSim cannot."""
+        self.model.realizeVelocity(self.state)
+        restless = []
+        for muscle in self._muscles:
+            try:
+                if muscle.get_appliesForce():
+                    muscle.computeEquilibrium(self.state)
+            except RuntimeError:
+                restless.append(muscle.getName())
+        return restless
+
+    def holds_still(self, coupler: Any) -> bool:
+        """Whether all the coordinates of a coupler are locked, so that it has nothing to do."""
+        return all(self.coordinates[path].locked for path in self._coupled(coupler))
 
     def _attach_controller(self) -> None:
+        self.stored_controllers = []
         for stored in self.components(opensim.Controller):
+            self.stored_controllers.append(stored.getName())
             stored.setEnabled(False)  # controllers in the file give way to the caller
         self._controller = opensim.PrescribedController()
         self._controller.setName("osimrl_controls")
-        for actuator in self.components(opensim.ScalarActuator):
+        self._actuators = self.components(opensim.ScalarActuator)
+        self._muscles = self.components(opensim.Muscle)
+        for actuator in self._actuators:
             self._controller.addActuator(actuator)
             path = actuator.getAbsolutePathString()
             self._controller.prescribeControlForActuator(path, opensim.Constant(0.0))
         self.model.addController(self._controller)
 
+    def contact_forces(self) -> list[Any]:
+        forces = self.components(opensim.Force)
+        return [f for f in forces if isinstance(f, CONTACT_FORCES) and f.get_appliesForce()]
+
+    def _require_touchable_contacts(self) -> None:
+        for force in self.contact_forces():
+            if why := why_untouchable(force):
+                kind, name = force.getConcreteClassName(), force.getName()
+                raise InputError(f"{line_of(self.path, kind, name)}: in '{name}', {why}.")
+
+    def _coupled(self, coupler: Any) -> list[str]:
+        """The paths of its dependent coordinate, and then of the independent ones."""
+        names = [coupler.getDependentCoordinateName()]
+        names += words(coupler, "independent_coordinate_names")
+        return [self.model.getCoordinateSet().get(name).getAbsolutePathString() for name in names]
+
+    def _couplers(self) -> dict[str, tuple[str, Any]]:
+        """For each coordinate that follows another: that one and the constraint. Leaders first."""
+        found = {}
+        for coupler in self.components(opensim.CoordinateCouplerConstraint):
+            follower, *leaders = self._coupled(coupler)
+            follows = len(leaders) == 1 and not self.coordinates[follower].locked
+            if follows and coupler.get_isEnforced():
+                found[follower] = leaders[0], coupler
+        sorter = TopologicalSorter({path: [leader] for path, (leader, _) in found.items()})
+        try:
+            return {path: found[path] for path in sorter.static_order() if path in found}
+        except CycleError:
+            return {}
+
     def _outline(self) -> Outline:
-        coordinates = [describe_coordinate(each) for each in self.model.getCoordinateSet()]
-        free = [coordinate for coordinate in coordinates if not coordinate.locked]
+        free = [
+            c for c in self.coordinates.values() if not c.locked and c.path not in self.couplers
+        ]
         listed = self.model.getStateVariableNames()
-        skeletal = {f"{each.path}/{kind}" for each in coordinates for kind in ("value", "speed")}
+        skeletal = {f"{path}/{kind}" for path in self.coordinates for kind in ("value", "speed")}
         others = [name for i in range(listed.size()) if (name := listed.get(i)) not in skeletal]
         names = [f"{each.path}/{kind}" for kind in ("value", "speed") for each in free]
         names += sorted(others, key=lambda name: name.rpartition("/")[2])
@@ -82,15 +143,26 @@ class LoadedModel:
             default_state=np.array(
                 [self.model.getStateVariableValue(self.state, n) for n in names]
             ),
-            controls=[_describe_control(each) for each in self.components(opensim.ScalarActuator)],
+            controls=[_describe_control(each) for each in self._actuators],
+            parameters=self._parameters(),
             contact_bodies=contact_bodies,
             weight=self.model.getTotalMass(self.state) * gravity,
         )
 
-
-def components(model: Any, kind: Any) -> list[Any]:
-    """Every component of an OpenSim class, each as its own class."""
-    return [concrete(each) for each in model.getComponentsList() if kind.safeDownCast(each)]
+    def _parameters(self) -> list[Parameter]:
+        motors = [each for each in self._actuators if not opensim.Muscle.safeDownCast(each)]
+        owners = {
+            "active_force": self._muscles,
+            "max_isometric_force": self._muscles,
+            "optimal_force": [each for each in motors if each.hasProperty("optimal_force")],
+            "mass": self.components(opensim.Body),
+            "friction": self.contact_forces(),
+        }
+        return [
+            Parameter(kind, each.getAbsolutePathString())
+            for kind, parts in owners.items()
+            for each in parts
+        ]
 
 
 def open_model(path: Path, terrain: Mesh | None, folder: Path) -> tuple[Any, dict[str, Mesh]]:
@@ -107,61 +179,14 @@ def open_model(path: Path, terrain: Mesh | None, folder: Path) -> tuple[Any, dic
     for index, shape in enumerate(shapes):
         name = shape.getName()
         replaced = terrain if name == TERRAIN else None
-        meshes[name] = replaced or read_mesh(_find_mesh(path, name, shape.getFilename()))
+        meshes[name] = replaced or read_mesh(find_mesh(path, name, shape.getFilename()))
         file = folder / f"{name if name.isascii() and name.isidentifier() else index}.obj"
         meshes[name].save(file)
         shape.set_filename(str(file))
     return model, meshes
 
 
-def _find_mesh(model: Path, shape: str, filename: str) -> Path:
-    # The last place lets a copy of a bundled model, saved anywhere, find its "../contact" meshes.
-    folders = [model.parent, model.parent / "Geometry", bundled("models")]
-    places = [folder / filename.replace("\\", "/") for folder in folders]
-    for place in places:
-        if place.is_file():
-            return place
-    tried = ", ".join(map(str, places))
-    raise InputError(f"{model}: the file of ContactMesh '{shape}' is missing. Tried {tried}")
-
-
-def read_mesh(path: Path) -> Mesh:
-    """Read an .obj, .stl or .vtp file, and split its polygons as OpenSim does."""
-    source = opensim.PolygonalMesh()
-    try:
-        source.loadFile(str(existing_file(path)))
-    except RuntimeError as error:
-        raise InputError(f"{path}: not a mesh that OpenSim reads. {cause(error)}") from None
-    if not 4 <= source.getNumFaces() <= MAX_TRIANGLES:
-        raise InputError(f"{path}: has {source.getNumFaces()} faces, not 4 to {MAX_TRIANGLES}")
-    vertices = [to_array(source.getVertexPosition(i)) for i in range(source.getNumVertices())]
-    faces = []
-    for face in range(source.getNumFaces()):
-        ring = [source.getFaceVertex(face, k) for k in range(source.getNumVerticesForFace(face))]
-        if len(ring) < 3 or not all(0 <= vertex < source.getNumVertices() for vertex in ring):
-            raise InputError(f"{path}: face {face + 1} does not name three or more vertices")
-        if len(ring) <= 4:
-            faces += [ring[:3], [*ring[2:], ring[0]]][: len(ring) - 2]
-        else:
-            faces += [[ring[k - 1], ring[k], len(vertices)] for k in range(len(ring))]
-            vertices.append(np.mean([vertices[vertex] for vertex in ring], axis=0))
-    mesh = Mesh(np.array(vertices), np.array(faces, np.int64))
-    _require_closed(path, mesh)
-    return mesh.facing_outwards()
-
-
-def _require_closed(path: Path, mesh: Mesh) -> None:
-    edges = [(face[k - 1], face[k]) for face in mesh.faces.tolist() for k in range(3)]
-    known = set(edges)
-    for start, end in edges:
-        if (end, start) not in known:
-            raise InputError(
-                f"{path}: a contact mesh must be closed and wound one way, but the edge from "
-                f"vertex {start + 1} to {end + 1} has no matching face on its other side"
-            )
-
-
-def describe_coordinate(coordinate: Any) -> Coordinate:
+def _describe_coordinate(coordinate: Any) -> Coordinate:
     return Coordinate(
         name=coordinate.getName(),
         path=coordinate.getAbsolutePathString(),

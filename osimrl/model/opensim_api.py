@@ -1,17 +1,22 @@
 """The one import of OpenSim, and helpers that copy values out of its objects."""
 
+import os
 import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import opensim
 
-from osimrl.model.description import Array
+from osimrl.model.outline import Array
 
 opensim.Logger.removeFileSink()  # or opensim.log appears in the user's working folder
 opensim.Logger.setLevelString("error")  # it logs to standard output, where results go
 
-__all__ = ["cause", "concrete", "members", "number", "opensim", "to_array", "words"]
+__all__ = ["opensim"]
 
 
 def concrete(component: Any) -> Any:
@@ -20,12 +25,27 @@ def concrete(component: Any) -> Any:
     return kind.safeDownCast(component) if kind else component
 
 
+def components(model: Any, kind: Any) -> list[Any]:
+    """Every component of an OpenSim class, each as the most exact class that Python has for it."""
+    found = (kind.safeDownCast(each) for each in model.getComponentsList())
+    return [concrete(each) for each in found if each]
+
+
 def to_array(vector: Any) -> Array:
     return np.array([vector.get(index) for index in range(vector.size())], np.float64)
 
 
 def number(owner: Any, name: str) -> float:
     return float(opensim.PropertyHelper.getValueDouble(owner.getPropertyByName(name)))
+
+
+def numbers(owner: Any, name: str) -> list[float]:
+    """Of a list or a vector. Read from its text, the one form that Python gets of every kind."""
+    return [float(word) for word in re.findall(r"[^\s()\[\]~]+", _text(owner, name))]
+
+
+def _text(owner: Any, name: str) -> str:
+    return str(owner.getPropertyByName(name).toStringForDisplay(17))
 
 
 def words(owner: Any, name: str) -> list[str]:
@@ -44,3 +64,23 @@ def cause(error: RuntimeError) -> str:
     text = re.sub(r"^std::exception in '.*?': ", "", str(error), flags=re.DOTALL)
     text = re.sub(r"(SimTK Exception thrown|Thrown) at .*", "", text)
     return " ".join(text.split())
+
+
+@contextmanager
+def logged_warnings() -> Iterator[list[str]]:
+    """Collects OpenSim's warnings, which it can only write to the process's standard output."""
+    messages: list[str] = []
+    sys.stdout.flush()
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
+        output = os.dup(1)
+        os.dup2(log.fileno(), 1)
+        opensim.Logger.setLevelString("warn")
+        try:
+            yield messages
+        finally:
+            opensim.Logger.setLevelString("error")
+            os.dup2(output, 1)
+            os.close(output)
+        log.seek(0)
+        entries = re.split(r"^\[(?:warning|error|critical)\]", log.read(), flags=re.M)
+        messages += [" ".join(entry.split()) for entry in entries if entry.strip()]

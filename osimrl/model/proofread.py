@@ -15,51 +15,107 @@ from lxml import etree
 from osimrl.errors import InputError
 from osimrl.model.opensim_api import opensim
 
-CURRENT_VERSION = 40600
+OLDEST_VERSION, VERSION_4, CURRENT_VERSION = 10901, 40000, 40600
 _MOST_REPORTED = 10
-_NEAR = 0.85  # how alike a tag must be to a known one to count as a misspelling of it
+_NEAR = 0.75  # how alike a tag must be to a known one to count as a misspelling of it
 
 _SCOPE = "--"  # stands in for the :: of tags such as HuntCrossleyForce::ContactParameters
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.I | re.ASCII)
 _WHOLE = re.compile(r"[+-]?\d+(\.0*)?", re.ASCII)
 _TRUTH = re.compile(r"true|false|0|1", re.I)
+_UNSET = re.compile(r"false|[0.\s]*", re.I)
 _FORMS = {
     "double": (_NUMBER, "a number"),
     "int": (_WHOLE, "a whole number"),
     "bool": (_TRUTH, "true or false"),
 }
 
-_POSITIVE = {"optimal_fiber_length", "tendon_slack_length", "max_contraction_velocity"}
-_NOT_NEGATIVE = {"mass", "max_isometric_force", "radius", "dissipation"}
+_NOT_FOR_THELEN = {"ignore_tendon_compliance", "ignore_activation_dynamics"}
+_POSITIVE = {
+    *("optimal_fiber_length", "tendon_slack_length", "max_contraction_velocity", "slack_length"),
+    *("activation_time_constant", "deactivation_time_constant", "transition_velocity"),
+}
+_NOT_NEGATIVE = {
+    *("mass", "max_isometric_force", "pcsa_force", "default_fiber_length", "resting_length"),
+    *("radius", "inner_radius", "outer_radius", "length", "dimensions"),
+    *("dissipation", "static_friction", "dynamic_friction", "viscous_friction"),
+}
 
 
 class _Property(NamedTuple):
     kind: str  # OpenSim's name for the type of its values
-    holds_objects: bool
-    single: bool
+    holds_objects: bool = False
+    single: bool = True
 
 
-def proofread(path: Path) -> None:
-    """Raises `InputError` with the line and cause of each slip."""
-    content = _as_plain_xml(path.read_text(encoding="utf-8-sig", errors="replace"))
-    parser = etree.XMLParser(resolve_entities=False, no_network=True)
-    try:
-        root = etree.fromstring(content, parser)
-    except etree.XMLSyntaxError as error:
-        raise InputError(f"{path}, line {error.lineno}: not well-formed XML. {error.msg}") from None
+class _Slip(NamedTuple):
+    line: int
+    why: str
+    fatal: bool = True  # if not, it is a tag that OpenSim ignores and that resembles no other
+
+
+def _tags(kind: str, names: str, holds_objects: bool = False) -> dict[str, _Property]:
+    return dict.fromkeys(names.split(), _Property(kind, holds_objects))
+
+
+# OpenSim reads these in files from before version 4, and ignores them in later ones.
+_RETIRED = {
+    **_tags("Vec3", "location_in_parent orientation_in_parent location_in_child"),
+    **_tags("Vec3", "orientation_in_child location_body_1 location_body_2"),
+    **_tags("Vec3", "orientation_body_1 orientation_body_2"),
+    **_tags("double", "inertia_xx inertia_yy inertia_zz inertia_xy inertia_xz inertia_yz"),
+    **_tags("double", "pennation_angle"),
+    **_tags("bool", "isDisabled reverse"),
+}
+# Old versions wrote these too. They mean nothing now, or OpenSim complains if one is wrong.
+_OBSOLETE = {
+    **_tags("Vec3", "location orientation attachment"),
+    **_tags("object", "Joint FrameSet CoordinateSet DynamicsEngine", holds_objects=True),
+    **_tags(
+        "string",
+        """VisibleObject display_preference color default_color connectors motion_type keys
+        body body1 body2 body_1 body_2 body_name parent_body follower_body line_body rolling_body
+        surface_body coordinate x_coordinate y_coordinate z_coordinate actuator_list datafile
+        initial_value use_euler_angles is_rotation tolerance weight muscle_model min_force
+        max_force optimal_force damping Vmax Vmax0 Af Flen FmaxTendonStrain FmaxMuscleStrain
+        KshapeActive KshapePassive force_velocity_curve derivative_smoothing""",
+    ),
+}
+
+
+def proofread(path: Path) -> list[str]:
+    """Raises `InputError` with the line and cause of each slip. Returns other ignored tags."""
+    root = _parse(path)
     models = [root] if root.tag == "Model" else root.findall("Model")
     if not models:
         raise InputError(f"{path}: holds no <Model>")
-    # Older versions wrote tags that have since gone, so there only near misses count as slips.
-    strict = root.get("Version", "") == str(CURRENT_VERSION)
-    slips = [
-        f"{path}, line {element.sourceline}: {why}" for element, why in _object(models[0], strict)
-    ]
-    if slips:
-        more = (
-            [f"... and {len(slips) - _MOST_REPORTED} more"] if len(slips) > _MOST_REPORTED else []
+    stated = root.get("Version", "").strip()
+    version = int(stated) if stated.isdecimal() else OLDEST_VERSION
+    if version < OLDEST_VERSION:
+        raise InputError(
+            f"{path}, line {root.sourceline}: format version {version} is too old for OpenSim 4. "
+            "Open the model in OpenSim 3.3 and save it again."
         )
-        raise InputError("\n".join(slips[:_MOST_REPORTED] + more))
+    found = list(_object(models[0], version))
+    if slips := [f"{path}, line {slip.line}: {slip.why}" for slip in found if slip.fatal]:
+        more = len(slips) - _MOST_REPORTED
+        raise InputError("\n".join(slips[:_MOST_REPORTED] + [f"... and {more} more"] * (more > 0)))
+    return [f"line {slip.line}: {slip.why}" for slip in found]
+
+
+def line_of(path: Path, kind: str, name: str) -> str:
+    """The file, and the line at which a component starts, for a message."""
+    lines = [each.sourceline for each in _parse(path).iter(kind) if each.get("name") == name]
+    return f"{path}, line {lines[0]}" if lines else str(path)
+
+
+def _parse(path: Path) -> Any:
+    content = _as_plain_xml(path.read_text(encoding="utf-8-sig", errors="replace"))
+    parser = etree.XMLParser(resolve_entities=False, no_network=True)
+    try:
+        return etree.fromstring(content, parser)
+    except etree.XMLSyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: not well-formed XML. {error.msg}") from None
 
 
 def _as_plain_xml(text: str) -> str:
@@ -73,66 +129,95 @@ def _as_plain_xml(text: str) -> str:
     return re.sub(r"(</?\w+)::", rf"\1{_SCOPE}", text).replace("&", "&amp;")
 
 
-def _object(element: Any, strict: bool) -> Iterator[tuple[Any, str]]:
+def _object(element: Any, version: int) -> Iterator[_Slip]:
     kind = _tag(element)
     properties, seen = _properties(kind), set()
+    readable = {**_OBSOLETE, **(_RETIRED if version < VERSION_4 else {}), **properties}
     owner = f"{kind} '{element.get('name')}'" if element.get("name") else kind
     for child in element.iterchildren(etree.Element):
-        tag = _tag(child)
-        known = properties.get(tag)
-        if known and tag in seen:
-            yield child, f"<{tag}> appears twice in {owner}, and OpenSim would read only the first."
+        tag, line = _tag(child), child.sourceline
+        known = readable.get(tag)
+        if tag in properties and tag in seen:
+            yield _Slip(
+                line, f"<{tag}> appears twice in {owner}. OpenSim would read only the first."
+            )
         seen.add(tag)
         if _properties(tag) and not (known and child.find(child.tag) is not None):
-            yield from _object(
-                child, strict
-            )  # a property that is one object bears its class's name
-        elif tag == "defaults" or (known and known.holds_objects):
-            yield from _objects(child, strict)
+            yield from _object(child, version)  # a property of one object bears its class's name
+        elif tag == "defaults":
+            yield from _objects(child, version, templates=True)
+        elif known and known.holds_objects:
+            yield from _objects(child, version)
         elif known:
-            if why := _bad_value(tag, known, "".join(child.itertext()).strip()):
-                yield child, f"<{tag}> of {owner} {why}"
+            if why := _bad_value(tag, known, _text(child), _may_be_zero(element, tag)):
+                yield _Slip(line, f"<{tag}> of {owner} {why}")
+            elif kind == "Thelen2003Muscle" and tag in _NOT_FOR_THELEN and _is_set(element, tag):
+                advice = "Millard2012EquilibriumMuscle has that option."
+                yield _Slip(line, f"OpenSim cannot run {owner} with <{tag}>. {advice}")
+        elif tag in _RETIRED:
+            if not _UNSET.fullmatch(_text(child)):
+                yield _Slip(line, f"<{tag}> of {owner} is from OpenSim 3, and would be ignored.")
         else:
             classes = [each.kind for each in properties.values() if each.holds_objects]
-            yield from _unknown(child, f"{owner} has no property", [*properties, *classes], strict)
+            older = [*_RETIRED, "Joint", "CoordinateSet", "location", "orientation"]
+            known_tags = [*properties, *classes, *(older if version < VERSION_4 else [])]
+            yield _unknown(child, f"{owner} has no property", known_tags, version)
 
 
-def _objects(holder: Any, strict: bool) -> Iterator[tuple[Any, str]]:
+def _objects(holder: Any, version: int, templates: bool = False) -> Iterator[_Slip]:
     for child in holder.iterchildren(etree.Element):
         if _properties(_tag(child)):
-            yield from _object(child, strict)
-        else:
-            yield from _unknown(child, "OpenSim has no component", _class_names(), strict)
+            yield from _object(child, version)
+        elif child.tag == "objects":
+            yield from _objects(child, version)
+        elif not templates and child.tag not in ("groups", "SimbodyEngine"):
+            yield _unknown(child, "OpenSim has no component", _class_names(), version)
 
 
-def _unknown(element: Any, lead: str, known: list[str], strict: bool) -> Iterator[tuple[Any, str]]:
+def _unknown(element: Any, lead: str, known: list[str], version: int) -> _Slip:
+    """Older versions wrote tags that have since gone, so there only near misses are fatal."""
     tag, by_lower = _tag(element), {name.lower(): name for name in known}
+    strict = version == CURRENT_VERSION
     nearest = difflib.get_close_matches(tag.lower(), by_lower, n=1, cutoff=0.6 if strict else _NEAR)
-    renamed = nearest and nearest[0].endswith(f"_{tag}")  # as location became x_location
-    if strict or (nearest and not renamed):
-        advice = f" Did you mean <{by_lower[nearest[0]]}>?" if nearest else ""
-        yield element, f"{lead} <{tag}>, and would ignore it.{advice}"
+    advice = f" Did you mean <{by_lower[nearest[0]]}>?" if nearest else ""
+    why = f"{lead} <{tag}>, and would ignore it.{advice}"
+    return _Slip(element.sourceline, why, strict or bool(nearest))
 
 
-def _bad_value(name: str, known: _Property, text: str) -> str | None:
+def _may_be_zero(owner: Any, name: str) -> bool:
+    """Whether a value that must otherwise be positive goes unused."""
+    rigid = _is_set(owner, "ignore_tendon_compliance")
+    template = next(owner.iterancestors("defaults"), None) is not None
+    return template or _tag(owner).endswith("Deprecated") or (rigid and name.startswith("tendon"))
+
+
+def _bad_value(name: str, known: _Property, text: str, may_be_zero: bool) -> str | None:
     vector = re.fullmatch(r"Vec(\d)", known.kind)
     form, description = _FORMS.get("double" if vector else known.kind, (None, ""))
     if form is None or not text:
         return None
-    words, size = text.split(), int(vector[1]) if vector else 1
+    words, size = text.strip("()[]~").split(), int(vector[1]) if vector else 1
     if vector and text.count(",") == size - 1:  # OpenSim reads "1, 2, 3" right
-        words = [word.strip() for word in text.split(",")]
+        words = [word.strip() for word in text.strip("()[]~").split(",")]
     for word in words:
         if not form.fullmatch(word):
             comma = " Use a decimal point, and spaces between numbers." if "," in word else ""
             return f"holds '{word}', which is not {description}.{comma}"
     if known.single and len(words) != size:
         return f"holds '{text}', but takes {size} value{'s' if size > 1 else ''}."
-    if name in _POSITIVE and not float(words[0]) > 0:
+    if name in _POSITIVE and not may_be_zero and not float(words[0]) > 0:
         return f"is '{text}', but must be positive."
-    if name in _NOT_NEGATIVE and not float(words[0]) >= 0:
+    if name in _POSITIVE | _NOT_NEGATIVE and not all(float(word) >= 0 for word in words):
         return f"is '{text}', but cannot be negative."
     return None
+
+
+def _is_set(owner: Any, flag: str) -> bool:
+    return (owner.findtext(flag) or "").strip().lower() in ("true", "1")
+
+
+def _text(element: Any) -> str:
+    return "".join(element.itertext()).strip()
 
 
 def _tag(element: Any) -> str:

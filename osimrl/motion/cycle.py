@@ -9,7 +9,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from osimrl.errors import InputError
-from osimrl.model.description import Array, Coordinate
+from osimrl.model.outline import Array, Coordinate
 from osimrl.motion.files import Motion, read_motion
 
 _LARGEST_GAP = np.radians(5)  # between a cycle's first and last pose

@@ -13,7 +13,8 @@ from scipy.optimize import least_squares
 from osimrl import terrain
 from osimrl.compiler.kernel import Kernel, compile_graph
 from osimrl.compiler.trace import Scalar, trace
-from osimrl.model.description import GROUND, Array, Mechanics
+from osimrl.model.description import Mechanics
+from osimrl.model.outline import GROUND, Array
 from osimrl.motion.cycle import Cycle
 from osimrl.physics.skeleton import Skeleton
 from osimrl.physics.spatial import zeros
@@ -101,7 +102,9 @@ class Landmarks:
         total_mass = sum(body.mass for body in mechanics.bodies)
 
         def locate(pose: list[Scalar]) -> list[list[Scalar]]:
-            skeleton = Skeleton(mechanics, dict(zip(paths, pose, strict=True)), {})
+            skeleton = Skeleton(
+                mechanics, dict(zip(paths, pose, strict=True)), dict.fromkeys(paths, 0.0)
+            )
             centre = zeros(3)
             for body in mechanics.bodies:
                 share = body.mass / total_mass

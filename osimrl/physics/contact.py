@@ -8,6 +8,8 @@ from osimrl.model.description import ContactPair, Material
 from osimrl.physics.skeleton import Skeleton
 from osimrl.physics.spatial import Matrix, Pose, Vector
 
+FRICTIONS = ("static_friction", "dynamic_friction", "viscous_friction")
+
 
 class Encounter(NamedTuple):
     """Two shapes, as seen from the probe: in its axes, and measured from its centre."""
@@ -34,9 +36,14 @@ def encounter(skeleton: Skeleton, pair: ContactPair, centre: Vector) -> Encounte
     return Encounter(mount, in_surface, to_other, motion)
 
 
-def friction_per_speed(material: Material, slip_squared: Scalar) -> Scalar:
-    """The coefficient of friction over the speed of slip, which stays finite at rest."""
-    transition_squared = material.transition_velocity**2
-    peak = 2 * (material.static_friction - material.dynamic_friction)
-    coefficient = material.dynamic_friction + peak / (1 + slip_squared / transition_squared)
-    return coefficient / sqrt(maximum(slip_squared, transition_squared)) + material.viscous_friction
+class Friction:
+    """A material's friction, with all three coefficients scaled by `grip`."""
+
+    def __init__(self, material: Material, grip: Scalar) -> None:
+        static, self._dynamic, self._viscous = (grip * getattr(material, f) for f in FRICTIONS)
+        self._peak, self._transition = 2 * (static - self._dynamic), material.transition_velocity
+
+    def per_speed(self, slip_squared: Scalar) -> Scalar:
+        """The coefficient of friction over the speed of slip, which stays finite at rest."""
+        coefficient = self._dynamic + self._peak / (1 + slip_squared / self._transition**2)
+        return coefficient / sqrt(maximum(slip_squared, self._transition**2)) + self._viscous

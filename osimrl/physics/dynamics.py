@@ -3,8 +3,12 @@
 from collections import defaultdict
 
 from osimrl.compiler.trace import Scalar
-from osimrl.physics.skeleton import Link, Skeleton
+from osimrl.physics.skeleton import Link, Measure, Skeleton
 from osimrl.physics.spatial import Matrix, Vector, cross_wrench, dot, scaled, zeros
+
+
+class MasslessError(Exception):
+    """Carries the path of a coordinate that moves no mass."""
 
 
 class Loads:
@@ -14,7 +18,15 @@ class Loads:
         self.wrenches: dict[Link, Vector] = defaultdict(lambda: zeros(6))
         self.link_damping: dict[Link, Matrix] = defaultdict(lambda: zeros(6, 6))
         self.forces: dict[str, Scalar] = defaultdict(float)
-        self.damping: dict[str, Scalar] = defaultdict(float)
+        self.damping: dict[tuple[str, str], Scalar] = defaultdict(float)
+
+    def add(self, along: Measure, force: Scalar, damping: Scalar = 0.0) -> None:
+        """A force that widens a measure, and by how much it falls per unit rate of that."""
+        for path, slope in along.slopes.items():
+            self.forces[path] += slope * force
+            for other, other_slope in along.slopes.items():
+                if other <= path:
+                    self.damping[path, other] += damping * slope * other_slope
 
 
 def accelerations(skeleton: Skeleton, loads: Loads, lead: Scalar) -> dict[str, Scalar]:
@@ -27,8 +39,14 @@ def accelerations(skeleton: Skeleton, loads: Loads, lead: Scalar) -> dict[str, S
     paths = list(dict.fromkeys(path for link in skeleton.links for path in link.columns))
     index = {path: position for position, path in enumerate(paths)}
     mass, force = zeros(len(paths), len(paths)), zeros(len(paths))
+
+    def lower(first: str, second: str) -> tuple[int, int]:
+        return max(index[first], index[second]), min(index[first], index[second])
+
     for path, row in index.items():
-        mass[row, row], force[row] = lead * loads.damping[path], loads.forces[path]
+        force[row] = loads.forces[path]
+    for pair, damping in loads.damping.items():
+        mass[lower(*pair)] = lead * damping
 
     inertias, wrenches = {}, {}
     for link in skeleton.links:
@@ -42,13 +60,18 @@ def accelerations(skeleton: Skeleton, loads: Loads, lead: Scalar) -> dict[str, S
             momentum = inertias[link] @ column
             for ancestor in link.lineage():
                 for other, other_column in ancestor.columns.items():
-                    if index[other] <= row:
-                        entry = row, index[other]
-                        mass[entry] = dot(other_column, momentum, mass[entry])
+                    # A coupled coordinate moves several links, and so meets itself from both sides.
+                    twice = 2.0 if other == path and ancestor is not link else 1.0
+                    if ancestor is not link or index[other] <= row:
+                        entry = lower(path, other)
+                        mass[entry] = dot(other_column * twice, momentum, mass[entry])
                 momentum = ancestor.pose.wrench_outward(momentum)
         if link.parent in inertias:
             inertias[link.parent] += link.pose.inertia_outward(inertias[link])
             wrenches[link.parent] += link.pose.wrench_outward(wrenches[link])
+    for path, row in index.items():
+        if mass[row, row] == 0:
+            raise MasslessError(path)
     return dict(zip(paths, _solve(mass, force), strict=True))
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from osimrl.model.description import Array
 from osimrl.model.mesh import Mesh
+from osimrl.model.outline import Array
 
 EDGES = 4  # a facet is a convex quadrilateral, or a triangle that repeats an edge
 

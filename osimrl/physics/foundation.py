@@ -1,7 +1,9 @@
 """OpenSim's ElasticFoundationForce: one spring, with its own friction, per triangle of a mesh."""
 
+import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from osimrl.compiler.flow import Table, loop, when
 from osimrl.compiler.trace import Mask, Scalar, Value
 from osimrl.model.description import ContactPair, Material
 from osimrl.model.mesh import Mesh
-from osimrl.physics.contact import ContactLoad, encounter, friction_per_speed
+from osimrl.physics.contact import ContactLoad, Friction, encounter
 from osimrl.physics.facets import find_facets
 from osimrl.physics.skeleton import Skeleton
 from osimrl.physics.spatial import (
@@ -20,11 +22,14 @@ from osimrl.physics.spatial import (
     dot,
     identity,
     inertia_at,
+    norm,
     point_velocity,
     scaled,
     symmetric,
+    unit,
     vector,
     wrench_at,
+    zeros,
 )
 from osimrl.physics.surfaces import (
     Exit,
@@ -41,14 +46,25 @@ _NO_LOAD: list[Scalar] = [0.0] * 12
 _TINY = 1e-9
 
 
+class _Law(NamedTuple):
+    material: Material
+    friction: Friction
+
+
 class Foundation:
     """The tables of one pair of shapes. `surfaces` lets pairs share the larger ones."""
 
-    def __init__(self, pair: ContactPair, surfaces: dict[tuple[int, float], MeshSurface]) -> None:
+    def __init__(
+        self, pair: ContactPair, grip: Scalar, surfaces: dict[tuple[int, float], MeshSurface]
+    ) -> None:
         probe, terrain = pair.probe.mesh, pair.surface.mesh
         assert probe is not None
         self.pair, self.centre = pair, probe.centre.astype(object)
         self.radius = probe.radius
+        self._own_law, self._other_law = (
+            _Law(shape.material, Friction(shape.material, grip))
+            for shape in (pair.probe, pair.surface)
+        )
         self._area_share = 0.5 if terrain else 1.0  # between two meshes, both sets of springs act
         centred = Mesh(probe.vertices - probe.centre, probe.faces)
         springs = np.column_stack([centred.centroids, centred.areas])
@@ -65,6 +81,10 @@ class Foundation:
         mount, in_surface, to_other, motion = encounter(skeleton, self.pair, self.centre)
         centre = in_surface.translation
         mesh = self._surface
+        if not mesh and math.isfinite(self.pair.surface.radius):
+            totals = self._on_sphere(in_surface.point_inward(zeros(3)), motion)
+            damping = _damping(totals[6:], zeros(3), False, mount)
+            return ContactLoad(mount.wrench_outward(vector(*totals[:6])), damping, to_other)
         survey = mesh.survey(centre) if mesh else survey_half_space(centre, self.radius)
         fold = survey.fold.inward(in_surface)
         totals = self._probe_springs(survey.flat, partial(plane_exit, fold.plane), motion, _NO_LOAD)
@@ -74,7 +94,18 @@ class Foundation:
             totals = when(survey.uneven, near_corner, totals)
             totals = self._surface_springs(mesh, survey, in_surface, motion, totals)
         wrench = mount.wrench_outward(vector(*totals[:6]))
-        return ContactLoad(wrench, _damping(totals[6:], fold.plane[:3], survey, mount), to_other)
+        damping = _damping(totals[6:], fold.plane[:3], survey.flat, mount)
+        return ContactLoad(wrench, damping, to_other)
+
+    def _on_sphere(self, centre: Vector, motion: Vector) -> list[Scalar]:
+        radius = self.pair.surface.radius
+
+        def find_exit(point: Vector) -> Exit:
+            away = point - centre
+            return Exit(dot(away, away) < radius**2, lambda: [radius - norm(away), *unit(away)])
+
+        touches = dot(centre, centre) < (radius + self.radius) ** 2
+        return self._probe_springs(touches, find_exit, motion, _NO_LOAD)
 
     def _near_corner(
         self, mesh: MeshSurface, survey: Survey, in_surface: Pose, motion: Vector
@@ -107,8 +138,7 @@ class Foundation:
                 depth, *direction = found.way_out()
                 point = vector(*location) + scaled(vector(*direction), depth)
                 volume = area * self._area_share * maximum(depth, 0.0)
-                material = self.pair.probe.material
-                return _add_spring(totals, material, point, vector(*direction), volume, motion)
+                return _add_spring(totals, self._own_law, point, vector(*direction), volume, motion)
 
             return when(touches & found.maybe_buried, pressed, totals)
 
@@ -133,8 +163,9 @@ class Foundation:
                 depth, *direction = nearest_way_out(spring, facets.rows, facets.__getitem__)
                 point = spring + scaled(vector(*direction), depth)
                 volume = area * self._area_share * maximum(depth, 0.0)
-                material = self.pair.surface.material
-                return _add_spring(totals, material, point, -vector(*direction), volume, motion)
+                return _add_spring(
+                    totals, self._other_law, point, -vector(*direction), volume, motion
+                )
 
             return when(dot(spring, spring) < self.radius**2, pressed, totals)
 
@@ -143,33 +174,33 @@ class Foundation:
 
 def _add_spring(
     totals: list[Scalar],
-    material: Material,
+    law: _Law,
     point: Vector,
     direction: Vector,
     volume: Scalar,
     motion: Vector,
 ) -> list[Scalar]:
     """Add a spring that pushes the probe along `direction`, as the surface moves with `motion`."""
-    velocity = point_velocity(motion, point)
+    material, velocity = law.material, point_velocity(motion, point)
     approach = dot(velocity, direction)
     slip = velocity - scaled(direction, approach)
     elastic = material.stiffness * volume
     push = maximum(elastic * (1 + material.dissipation * approach), 0.0)
-    drag = push * friction_per_speed(material, dot(slip, slip))
+    drag = push * law.friction.per_speed(dot(slip, slip))
     force = scaled(direction, push) + scaled(slip, drag)
     moments = [*scaled(point, drag), drag * dot(point, point)]
     terms = [*wrench_at(point, force), elastic * material.dissipation, drag, *moments]
     return [total + term for total, term in zip(totals, terms, strict=True)]
 
 
-def _damping(totals: list[Scalar], normal: Vector, survey: Survey, mount: Pose) -> Matrix:
+def _damping(totals: list[Scalar], normal: Vector, flat: Mask, mount: Pose) -> Matrix:
     """All the springs' damping as one patch. Near an edge it is the same in every direction."""
     squeeze, drag, *moment, second_moment = totals
     patch = scaled(vector(*moment), 1 / maximum(drag, _TINY))
     twist = maximum(second_moment - dot(patch, vector(*moment)), 0.0)
     normal = mount.rotation @ normal
     along_normal = symmetric(np.outer(normal, normal))
-    sliding = where(survey.flat, drag, drag + squeeze)
-    extra = where(survey.flat, squeeze - drag, 0.0)
+    sliding = where(flat, drag, drag + squeeze)
+    extra = where(flat, squeeze - drag, 0.0)
     linear = scaled(identity(), sliding) + scaled(along_normal, extra)
     return inertia_at(mount.point_outward(patch), linear, scaled(along_normal, twist))

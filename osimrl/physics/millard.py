@@ -1,42 +1,64 @@
-"""The curves of OpenSim's Millard2012EquilibriumMuscle, with a damped fibre and elastic tendon."""
+"""The curves of OpenSim's Millard2012EquilibriumMuscle."""
 
-from osimrl.compiler.elementary import clip, floor, polynomial
-from osimrl.compiler.flow import Table, loop
-from osimrl.compiler.trace import Scalar
+from osimrl.compiler.elementary import clip, floor, maximum, polynomial, sqrt, where
+from osimrl.compiler.flow import Table, loop, when
+from osimrl.compiler.trace import Scalar, current_graph
 from osimrl.model.description import Curve, MillardMuscle
-from osimrl.physics.fibers import Fiber
+from osimrl.physics.fibers import Curves
 
-# The force-velocity curve is steepest at rest, so Newton's method from there does not overshoot.
-_NEWTON_STEPS = 8
+_MOST_NEWTON_STEPS = 12
+# Newton's method stops after a step this small in normalised speed, which leaves about its square.
+_LAST_STEP = {"float32": 0.02, "float64": 1e-6}
 
 
-class Millard(Fiber):
-    def __init__(self, muscle: MillardMuscle, *lengths_and_activation: Scalar) -> None:
-        self.muscle = muscle
-        super().__init__(muscle, *lengths_and_activation)
+class Millard(Curves):
+    muscle: MillardMuscle
 
-    def _tendon_curve(self, length: Scalar) -> tuple[Scalar, Scalar]:
+    def __init__(self, muscle: MillardMuscle) -> None:
+        super().__init__(muscle)
+        self.least_activation, self.damping = muscle.minimum_activation, muscle.fiber_damping
+
+    def tendon(self, length: Scalar) -> tuple[Scalar, Scalar]:
         return _look_up(self.muscle.tendon_curve, length, self.muscle.tendon_slack_length)
 
-    def _active_curve(self, length: Scalar) -> Scalar:
+    def active(self, length: Scalar) -> Scalar:
         return _look_up(self.muscle.active_curve, length, self.muscle.optimal_fiber_length)[0]
 
-    def _passive_curve(self, length: Scalar) -> tuple[Scalar, Scalar]:
+    def passive(self, length: Scalar) -> tuple[Scalar, Scalar]:
         return _look_up(self.muscle.passive_curve, length, self.muscle.optimal_fiber_length)
 
-    def _unit_speed(self) -> Scalar:
-        return self.muscle.max_contraction_velocity * self.muscle.optimal_fiber_length
+    def velocity(self, speed: Scalar) -> tuple[Scalar, Scalar]:
+        return _look_up(self.muscle.velocity_curve, speed, 1.0)
 
-    def _balancing_speed(self, relief: Scalar) -> Scalar:
-        resistance = self.muscle.fiber_damping + relief
+    def balancing_speed(self, isometric: Scalar, surplus: Scalar, relief: Scalar) -> Scalar:
+        resistance, sign = self.damping + relief, where(surplus < 0.0, -1.0, 1.0)
 
-        def improve(_: Scalar, guess: list[Scalar]) -> list[Scalar]:
-            (speed,) = guess
-            factor, slope = _look_up(self.muscle.velocity_curve, speed, 1.0)
-            miss = self._isometric * (factor - 1) + resistance * speed - self.surplus
-            return [speed - miss / (self._isometric * slope + resistance)]
+        def improved(speed: Scalar) -> list[Scalar]:
+            """The curve is steepest at rest, so a step that passes rest stops there."""
+            factor, slope = self.velocity(speed)
+            miss = isometric * (factor - 1) + resistance * speed - surplus
+            step = miss / (isometric * slope + resistance)
+            return [sign * maximum(sign * (speed - step), 0.0), abs(step)]
 
-        return loop(_NEWTON_STEPS, improve, [0.0])[0]
+        def refine(_: Scalar, now: list[Scalar]) -> list[Scalar]:
+            return when(now[1] > last_step, lambda: improved(now[0]), now)
+
+        last_step = _LAST_STEP[current_graph().dtype.name]
+        first = improved(sign * self._first_guess(isometric, surplus, resistance))
+        return when(first[1] > last_step, lambda: loop(_MOST_NEWTON_STEPS, refine, first), first)[0]
+
+    def _first_guess(self, isometric: Scalar, surplus: Scalar, resistance: Scalar) -> Scalar:
+        """The speed's size, were each half of the curve a hyperbola with the same slope and end."""
+        curve = self.muscle.velocity_curve
+        slope = float(curve.pieces[len(curve.pieces) // 2, 1]) / curve.spacing
+        reach = float(curve.pieces[-1, 0]) - 1
+        bend, force = where(surplus < 0.0, slope - 1, slope / reach - 1), abs(surplus)
+        middle = isometric * slope + resistance - bend * force
+        return (
+            2
+            * force
+            / maximum(middle + sqrt(middle * middle + 4 * resistance * bend * force), 1e-9)
+        )
 
 
 def _look_up(curve: Curve, x: Scalar, unit: float) -> tuple[Scalar, Scalar]:

@@ -6,14 +6,15 @@ of the point at the frame's origin), and a wrench is (moment about the origin, f
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from osimrl.compiler.elementary import sincos
-from osimrl.compiler.trace import Scalar
+from osimrl.compiler.elementary import atan2, maximum, sincos, sqrt, where
+from osimrl.compiler.trace import Mask, Scalar
 
 Vector: TypeAlias = NDArray[Any]  # of dtype object
 Matrix: TypeAlias = NDArray[Any]
@@ -37,6 +38,19 @@ def dot(a: Vector, b: Vector, start: Scalar = 0.0) -> Scalar:
     return total
 
 
+def norm(a: Vector) -> Scalar:
+    return sqrt(dot(a, a))
+
+
+def unit(a: Vector) -> Vector:
+    """Zero for a vector that has no direction."""
+    return scaled(a, 1 / maximum(norm(a), 1e-15))
+
+
+def choose(condition: Mask, chosen: Vector, otherwise: Vector) -> Vector:
+    return vector(*(where(condition, *pair) for pair in zip(chosen, otherwise, strict=True)))
+
+
 def cross(a: Vector, b: Vector) -> Vector:
     return vector(a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0])
 
@@ -54,6 +68,24 @@ def rotation_about(axis: Vector, angle: Scalar) -> Matrix:
     sine, cosine = sincos(angle)
     along = np.outer(axis, axis).astype(object)
     return along + (identity() - along) * vector(cosine) + skew(axis) * vector(sine)
+
+
+def euler_rotation(angles: Sequence[Scalar]) -> Matrix:
+    """For angles about the body-fixed X, Y and Z axes."""
+    x, y, z = (rotation_about(*pair) for pair in zip(identity(), angles, strict=True))
+    return np.asarray(x @ y @ z)
+
+
+def euler_angles(rotation: Matrix) -> list[Scalar]:
+    pitch = atan2(rotation[0, 2], norm(rotation[0, :2]))
+    return [atan2(-rotation[1, 2], rotation[2, 2]), pitch, atan2(-rotation[0, 1], rotation[0, 0])]
+
+
+def euler_rates(angles: Sequence[Scalar], spin: Vector) -> list[Scalar]:
+    """For an angular velocity in the outer frame's axes."""
+    (sin_x, cos_x), (sin_y, cos_y) = sincos(angles[0]), sincos(angles[1])
+    about_z = (cos_x * spin[2] - sin_x * spin[1]) / cos_y
+    return [spin[0] - sin_y * about_z, cos_x * spin[1] + sin_x * spin[2], about_z]
 
 
 def scaled(array: Vector, factor: Scalar) -> Vector:

@@ -1,120 +1,136 @@
-"""The whole model: its forces, its rates of change, and one step in time."""
+"""The whole model: its forces and its rates of change."""
 
-from collections.abc import Sequence
-from functools import cached_property, partial
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TypeAlias
 
-from osimrl.compiler.elementary import maximum, minimum
 from osimrl.compiler.trace import Scalar
-from osimrl.model.description import Mechanics, MillardMuscle, ThelenMuscle
+from osimrl.model.description import Mechanics, Muscle
 from osimrl.physics.contact import ContactLoad
 from osimrl.physics.dynamics import Loads, accelerations
-from osimrl.physics.fibers import Fiber, activation_rate, resting_fiber_length, shortest_fiber
 from osimrl.physics.foundation import Foundation
-from osimrl.physics.hunt_crossley import HuntCrossley
-from osimrl.physics.limits import limit_force
-from osimrl.physics.millard import Millard
-from osimrl.physics.paths import PathGeometry, path_geometry
-from osimrl.physics.skeleton import Skeleton
+from osimrl.physics.gauges import measure
+from osimrl.physics.muscles import ACTIVATION, FIBER_LENGTH, TENDON_FORCE, MuscleState
+from osimrl.physics.skeleton import Measure, Skeleton, position_rates
 from osimrl.physics.spatial import Vector, zeros
+from osimrl.physics.spheres import SphereContact
+from osimrl.physics.springs import add_limit, add_spring
 from osimrl.physics.surfaces import MeshSurface
-from osimrl.physics.thelen import Thelen
+
+State: TypeAlias = dict[str, Scalar]  # by OpenSim's paths
 
 # Stiff terms look this much past the middle of the step. At exactly 1 they would ring.
 STIFF_LEAD = 1.3
 
 
 class System:
-    """The parts of a traced model that do not depend on its state."""
+    """The parts of a traced model that hold still during a call: its controls and parameters."""
 
-    def __init__(self, mechanics: Mechanics) -> None:
-        self.mechanics = mechanics
-
-    @cached_property
-    def contact_models(self) -> list[Foundation | HuntCrossley]:
+    def __init__(
+        self, mechanics: Mechanics, controls: Sequence[Scalar], parameters: Sequence[Scalar]
+    ) -> None:
+        self.mechanics, outline = mechanics, mechanics.outline
+        self.controls = {c.path: each for c, each in zip(outline.controls, controls, strict=True)}
+        self._factors = dict(zip(outline.parameters, parameters, strict=True))
+        strength, drive = self.factors("max_isometric_force"), self.factors("optimal_force")
+        self.strengths = {
+            m.path: m.max_isometric_force * strength[m.path] for m in mechanics.muscles
+        }
+        self.strengths |= {m.path: m.optimal_force * drive[m.path] for m in mechanics.motors}
         surfaces: dict[tuple[int, float], MeshSurface] = {}
-        pairs = self.mechanics.contacts
-        return [
-            Foundation(pair, surfaces) if pair.probe.mesh else HuntCrossley(pair) for pair in pairs
+        grips = self.factors("friction")
+        self.contact_models = [
+            Foundation(pair, grips[pair.force], surfaces)
+            if pair.probe.mesh
+            else SphereContact(pair, grips[pair.force])
+            for pair in mechanics.contacts
         ]
 
-    def advanced(
-        self, state: Sequence[Scalar], controls: Sequence[Scalar], step: Scalar
-    ) -> list[Scalar]:
-        """The state `step` seconds later, from one evaluation of the forces, at half time."""
-        outline, half = self.mechanics.outline, 0.5 * step
-        size = len(outline.coordinates)
-        pose = [
-            value + half * speed for value, speed in zip(state[:size], state[size:], strict=False)
-        ]
-        rates = Instant(self, [*pose, *state[size:]]).rates(controls, half)
-        before = dict(zip(outline.state_names, state, strict=True))
-        after = {name: value + step * rates[name] for name, value in before.items()}
-        for muscle in self.mechanics.muscles:
-            name = f"{muscle.path}/fiber_length"
-            after[name] = maximum(after[name], minimum(before[name], shortest_fiber(muscle)))
-        return list(after.values())
+    def factors(self, kind: str) -> dict[str, Scalar]:
+        return {each.path: factor for each, factor in self._factors.items() if each.kind == kind}
+
+    def named(self, state: Sequence[Scalar]) -> State:
+        return dict(zip(self.mechanics.outline.state_names, state, strict=True))
 
 
 class Instant:
-    """The model in one state, given in the order of its outline's state names."""
+    """The model in one state."""
 
-    def __init__(self, system: System, state: Sequence[Scalar]) -> None:
-        self.system, self.mechanics = system, system.mechanics
+    def __init__(self, system: System, state: State) -> None:
+        self.system, self.mechanics, self.state = system, system.mechanics, state
         self.outline = self.mechanics.outline
-        self.state = dict(zip(self.outline.state_names, state, strict=True))
         free = [coordinate.path for coordinate in self.outline.coordinates]
-        self.speeds = {path: self.state[f"{path}/speed"] for path in free}
-        positions = {path: self.state[f"{path}/value"] for path in free}
-        self.skeleton = Skeleton(self.mechanics, positions, self.speeds)
+        self.positions = {path: state[f"{path}/value"] for path in free}
+        self.speeds = {path: state[f"{path}/speed"] for path in free}
+
+    @cached_property
+    def skeleton(self) -> Skeleton:
+        return Skeleton(self.mechanics, self.positions, self.speeds, self.system.factors("mass"))
 
     @cached_property
     def contacts(self) -> list[ContactLoad]:
         return [model.load(self.skeleton) for model in self.system.contact_models]
 
-    @cached_property
-    def paths(self) -> dict[str, PathGeometry]:
-        muscles = self.mechanics.muscles
-        return {muscle.path: path_geometry(self.skeleton, muscle.points) for muscle in muscles}
-
-    def rates(self, controls: Sequence[Scalar], lead: Scalar) -> dict[str, Scalar]:
+    def rates(self, lead: Scalar) -> State:
         """The rate of each state `lead` seconds on, in this pose. At 0, OpenSim's derivatives."""
-        commands = {c.path: value for c, value in zip(self.outline.controls, controls, strict=True)}
-        rates: dict[str, Scalar] = dict.fromkeys(self.state, 0.0)
-        loads, stiff_lead = self._passive_loads(), STIFF_LEAD * lead
+        rates: State = dict.fromkeys(self.state, 0.0)
+        loads, stiff_lead = self._contacts_and_limits(), STIFF_LEAD * lead
+        for spring in self.mechanics.springs:
+            power = add_spring(loads, self.skeleton, spring)
+            rates |= {spring.lost_energy: power} if spring.lost_energy else {}
         for muscle in self.mechanics.muscles:
-            name = f"{muscle.path}/activation"
-            rates[name] = activation_rate(muscle, self.state[name], commands[muscle.path], lead)
-            forces = self._fiber(
-                muscle, self.state[f"{muscle.path}/fiber_length"], lead * rates[name]
-            )
-            rates[f"{muscle.path}/fiber_length"] = speed = forces.fiber_speed(stiff_lead)
-            for coordinate, arm in self.paths[muscle.path].moment_arms.items():
-                loads.forces[coordinate] += arm * forces.tension(stiff_lead * speed)
+            route, now = self.muscle(muscle)
+            tension, damping, own = now.action(lead, stiff_lead)
+            rates |= _under(muscle.path, own)
+            strength = self.system.strengths[muscle.path]
+            loads.add(route, -(strength * tension), strength * damping)
         for motor in self.mechanics.motors:
-            drive, name = commands[motor.path], f"{motor.path}/activation"
+            drive, name = self.system.controls[motor.path], f"{motor.path}/{ACTIVATION}"
             if (lag := motor.activation_time_constant) is not None:
                 rates[name] = (drive - self.state[name]) / (lag + lead)
                 drive = self.state[name] + lead * rates[name]
-            loads.forces[motor.coordinate] += drive * motor.optimal_force
+            loads.add(
+                measure(self.skeleton, motor.gauge), drive * self.system.strengths[motor.path]
+            )
+        speeds = dict(self.speeds)
         for path, acceleration in accelerations(self.skeleton, loads, stiff_lead).items():
             rates[f"{path}/speed"] = acceleration
-            rates[f"{path}/value"] = self.speeds[path] + lead * acceleration
-        return rates
+            speeds[path] += lead * acceleration
+        for path, rate in position_rates(self.mechanics, self.positions, speeds).items():
+            rates[f"{path}/value"] = rate
+        return {name: rates[name] for name in self.state}
 
-    def equilibrated(self) -> list[Scalar]:
-        """The same state, with every fibre at the length where it rests in this pose."""
-        state = dict(self.state)
+    def muscle(self, muscle: Muscle) -> tuple[Measure, MuscleState]:
+        names = {name: f"{muscle.path}/{name}" for name in (ACTIVATION, FIBER_LENGTH, TENDON_FORCE)}
+        own = {name: self.state[path] for name, path in names.items() if path in self.state}
+        path = measure(self.skeleton, muscle.route)
+        return path, MuscleState(muscle, path, own, self.system.controls[muscle.path])
+
+    def in_terms_of(self, names: list[str]) -> State:
+        """The same state, with each tendon described by force or by fibre length as named."""
+        known = dict(self.state)
         for muscle in self.mechanics.muscles:
-            state[f"{muscle.path}/fiber_length"] = resting_fiber_length(
-                muscle, self.paths[muscle.path].length, partial(self._fiber, muscle)
-            )
-        return list(state.values())
+            wanted = {f"{muscle.path}/{name}" for name in (FIBER_LENGTH, TENDON_FORCE)} & {*names}
+            if wanted - known.keys():
+                _, now = self.muscle(muscle)
+                known |= _under(muscle.path, now.tendon_states(now.fiber_length()))
+        return {name: known[name] for name in names}
+
+    def equilibrated(self) -> State:
+        """The same state, with every fibre at the length where it rests in this pose."""
+        known = dict(self.state)
+        for muscle in self.mechanics.muscles:
+            if not muscle.rigid_tendon:
+                _, now = self.muscle(muscle)
+                known |= _under(muscle.path, now.tendon_states(now.resting_length()))
+        return {name: known[name] for name in self.state}
 
     def tendon_forces(self) -> list[Scalar]:
         """N, for each of the outline's muscles. One that applies no force has 0."""
         tensions = {
-            muscle.path: self._fiber(muscle, self.state[f"{muscle.path}/fiber_length"]).tension()
-            for muscle in self.mechanics.muscles
+            each.path: self.muscle(each)[1].action(0.0, 0.0).tension
+            * self.system.strengths[each.path]
+            for each in self.mechanics.muscles
         }
         return [tensions.get(muscle.path, 0.0) for muscle in self.outline.muscles]
 
@@ -129,17 +145,7 @@ class Instant:
                     forces[name] = forces[name] + share
         return list(forces.values())
 
-    def _fiber(
-        self,
-        muscle: ThelenMuscle | MillardMuscle,
-        fiber_length: Scalar,
-        activation_change: Scalar = 0.0,
-    ) -> Fiber:
-        activation = self.state[f"{muscle.path}/activation"] + activation_change
-        now = self.paths[muscle.path].length, activation, fiber_length
-        return Thelen(muscle, *now) if isinstance(muscle, ThelenMuscle) else Millard(muscle, *now)
-
-    def _passive_loads(self) -> Loads:
+    def _contacts_and_limits(self) -> Loads:
         loads = Loads()
         for pair, contact in zip(self.mechanics.contacts, self.contacts, strict=True):
             probe, surface = (self.skeleton.locate(s.frame)[0] for s in (pair.probe, pair.surface))
@@ -148,10 +154,9 @@ class Instant:
             loads.wrenches[surface] -= contact.to_surface_link.wrench_outward(contact.wrench)
             loads.link_damping[surface] += contact.to_surface_link.inertia_outward(contact.damping)
         for limit in self.mechanics.limits:
-            if (path := limit.coordinate) in self.speeds:
-                force, damping = limit_force(
-                    limit, self.skeleton.positions[path], self.speeds[path]
-                )
-                loads.forces[path] += force
-                loads.damping[path] += damping
+            add_limit(loads, self.skeleton, limit)
         return loads
+
+
+def _under(path: str, values: Mapping[str, Scalar]) -> State:
+    return {f"{path}/{name}": value for name, value in values.items()}

@@ -5,19 +5,21 @@ import math
 from osimrl.compiler.elementary import clip, exp, maximum, sqrt, where
 from osimrl.compiler.trace import Scalar
 from osimrl.model.description import ThelenMuscle
-from osimrl.physics.fibers import Fiber
+from osimrl.physics.fibers import Curves
 
 # The tendon is exponential up to this force, and straight beyond. Thelen's paper rounds the strain.
 _TOE_FORCE, _TOE_SHAPE = 0.33, 3.0
 _TOE_STRAIN_SHARE = 99 * math.exp(3) / (166 * math.exp(3) - 67)
 
 
-class Thelen(Fiber):
-    def __init__(self, muscle: ThelenMuscle, *lengths_and_activation: Scalar) -> None:
-        self.muscle = muscle
-        super().__init__(muscle, *lengths_and_activation)
+class Thelen(Curves):
+    muscle: ThelenMuscle
 
-    def _tendon_curve(self, length: Scalar) -> tuple[Scalar, Scalar]:
+    def __init__(self, muscle: ThelenMuscle) -> None:
+        super().__init__(muscle)
+        self.least_activation = muscle.minimum_activation
+
+    def tendon(self, length: Scalar) -> tuple[Scalar, Scalar]:
         slack, strain = self.muscle.tendon_slack_length, self.muscle.FmaxTendonStrain
         toe_stretch = _TOE_STRAIN_SHARE * strain * slack
         straight = (1 - _TOE_FORCE) / (strain * slack - toe_stretch)
@@ -29,11 +31,11 @@ class Thelen(Fiber):
         )
         return force, where(beyond, straight, grown * rate)
 
-    def _active_curve(self, length: Scalar) -> Scalar:
+    def active(self, length: Scalar) -> Scalar:
         strain = length / self.muscle.optimal_fiber_length - 1
         return exp(strain * strain * (-1 / self.muscle.KshapeActive))
 
-    def _passive_curve(self, length: Scalar) -> tuple[Scalar, Scalar]:
+    def passive(self, length: Scalar) -> tuple[Scalar, Scalar]:
         muscle = self.muscle
         strain = length / muscle.optimal_fiber_length - 1
         rate, scale = (
@@ -44,13 +46,12 @@ class Thelen(Fiber):
         force = maximum(grown - 1 / scale, 0.0)
         return force, where(strain > 0.0, grown * (rate / muscle.optimal_fiber_length), 0.0)
 
-    def _unit_speed(self) -> Scalar:
-        fastest = self.muscle.max_contraction_velocity * self.muscle.optimal_fiber_length
-        return (0.25 * fastest) + (0.75 * fastest) * self._activation
+    def unit_speed(self, activation: Scalar) -> Scalar:
+        return (0.25 * self.fastest) + (0.75 * self.fastest) * activation
 
-    def _balancing_speed(self, relief: Scalar) -> Scalar:
+    def balancing_speed(self, isometric: Scalar, surplus: Scalar, relief: Scalar) -> Scalar:
         """With y the force above isometric, v = y / (base + slope * y), so y solves a quadratic."""
-        muscle, isometric, surplus = self.muscle, self._isometric, self.surplus
+        muscle = self.muscle
         shortens = surplus < 0.0
         slope = where(shortens, 1 / muscle.Af, -(2 + 2 / muscle.Af) / (muscle.Flen - 1))
         base = isometric * where(shortens, 1 + 1 / muscle.Af, 2 + 2 / muscle.Af)

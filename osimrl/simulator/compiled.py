@@ -8,63 +8,75 @@ from pathlib import Path
 import numpy as np
 
 from osimrl.compiler.cache import cached_kernel
-from osimrl.compiler.flow import loop
 from osimrl.compiler.kernel import Kernel
-from osimrl.compiler.trace import Scalar, trace
+from osimrl.compiler.trace import Graph, Scalar, trace
 from osimrl.files import source_digest
 from osimrl.model.description import Mechanics
-from osimrl.physics.system import Instant, System
-from osimrl.simulator.backend import Columns
+from osimrl.physics.stepping import advanced
+from osimrl.physics.system import Instant, State, System
+from osimrl.simulator.backend import Batch, Columns
 
 _PACKAGE = Path(__file__).parent.parent
 _ROUNDING = 1e-9  # so that 0.07 s is 70 steps of 1 ms, not 71
 
+_Outputs = Sequence[Iterable[Scalar]]
+
 
 class CompiledBackend:
-    def __init__(self, mechanics: Mechanics, dtype: str, threads: int, max_step: float) -> None:
-        self.mechanics, self.dtype = mechanics, dtype
-        self.threads, self.max_step = threads, max_step
-        self._states = len(mechanics.outline.state_names)
-        self._advance = self._kernel(_advance, self._states, len(mechanics.outline.controls), 2)
+    def __init__(self, mechanics: Mechanics, dtype: str, threads: int) -> None:
+        self.mechanics, self.dtype, self.threads = mechanics, dtype, threads
+        self._fingerprint = mechanics.fingerprint()
+        self._advance = self._kernel(_advance, 2)
 
-    def advance(self, state: Columns, controls: Columns, duration: float) -> Columns:
-        steps = max(1, math.ceil(duration / self.max_step - _ROUNDING))
-        timing = np.broadcast_to([[steps], [duration / steps]], (2, state.shape[1]))
-        return self._advance(state, controls, timing, threads=self.threads)[0]
+    def advance(self, batch: Batch, duration: float, max_step: float) -> Columns:
+        steps = max(1, math.ceil(duration / max_step - _ROUNDING))
+        timing = np.broadcast_to([[steps], [duration / steps]], (2, batch.state.shape[1]))
+        return self._advance(*batch, timing, threads=self.threads)[0]
 
-    def forces(self, state: Columns) -> tuple[Columns, Columns]:
-        tendons, contacts = self._forces(state, threads=self.threads)
+    def forces(self, batch: Batch) -> tuple[Columns, Columns]:
+        tendons, contacts = self._forces(*batch, threads=self.threads)
         return tendons, contacts
 
-    def equilibrate(self, state: Columns) -> Columns:
-        return self._equilibrate(state)[0]
+    def equilibrate(self, batch: Batch) -> Columns:
+        return self._equilibrate(*batch)[0]
 
     @cached_property
     def _forces(self) -> Kernel:
-        return self._kernel(_forces, self._states)
+        return self._kernel(_forces)
 
     @cached_property
     def _equilibrate(self) -> Kernel:
-        return self._kernel(_equilibrate, self._states)
+        return self._kernel(_equilibrate)
 
-    def _kernel(self, function: Callable[..., Sequence[Iterable[Scalar]]], *rows: int) -> Kernel:
+    def _kernel(self, function: Callable[..., _Outputs], *more_rows: int) -> Kernel:
         code = [source_digest(_PACKAGE / part) for part in ("model", "physics", "simulator")]
-        key = repr((function.__name__, self.mechanics.fingerprint(), self.dtype, code))
-        system = System(self.mechanics)
-        return cached_kernel(key, lambda: trace(lambda *x: function(system, *x), rows, self.dtype))
+        key = repr((function.__name__, self._fingerprint, self.dtype, code))
+        return cached_kernel(key, lambda: traced(self.mechanics, function, self.dtype, *more_rows))
 
 
-def _advance(
-    system: System, state: list[Scalar], controls: list[Scalar], timing: list[Scalar]
-) -> list[list[Scalar]]:
-    steps, step = timing
-    return [loop(steps, lambda _, now: system.advanced(now, controls, step), state)]
+def traced(
+    mechanics: Mechanics, function: Callable[..., _Outputs], dtype: str, *more_rows: int
+) -> Graph:
+    """The graph of `function(system, state, ...)`. Its first three inputs are a `Batch`."""
+
+    def of_batch(*inputs: list[Scalar]) -> _Outputs:
+        state, controls, parameters, *more = inputs
+        system = System(mechanics, controls, parameters)
+        return function(system, system.named(state), *more)
+
+    outline = mechanics.outline
+    rows = [len(each) for each in (outline.state_names, outline.controls, outline.parameters)]
+    return trace(of_batch, [*rows, *more_rows], dtype)
 
 
-def _forces(system: System, state: list[Scalar]) -> list[list[Scalar]]:
+def _advance(system: System, state: State, timing: list[Scalar]) -> _Outputs:
+    return [advanced(system, state, *timing).values()]
+
+
+def _forces(system: System, state: State) -> _Outputs:
     instant = Instant(system, state)
     return [instant.tendon_forces(), [part for force in instant.contact_forces() for part in force]]
 
 
-def _equilibrate(system: System, state: list[Scalar]) -> list[list[Scalar]]:
-    return [Instant(system, state).equilibrated()]
+def _equilibrate(system: System, state: State) -> _Outputs:
+    return [Instant(system, state).equilibrated().values()]

@@ -1,20 +1,22 @@
 """The back end that runs OpenSim's own integrator, one simulation after another."""
 
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from osimrl.model.describe import contact_geometry
-from osimrl.model.description import Array
+from osimrl.errors import some
+from osimrl.model.contact_sets import listed_shapes
 from osimrl.model.loader import LoadedModel
-from osimrl.model.opensim_api import concrete, members, opensim, to_array, words
-from osimrl.simulator.backend import Columns
+from osimrl.model.opensim_api import number, opensim, to_array
+from osimrl.model.outline import Array
+from osimrl.model.variation import Variation
+from osimrl.simulator.backend import Batch, Columns
 
 # With a foot deep in the floor, OpenSim's adaptive step can shrink until one call takes minutes.
 # A floor under it bounds the work. (The manager's own limit on steps stops nothing.)
 SMALLEST_STEP = 1e-6  # s
-
-_CONTACT_FORCES = opensim.ElasticFoundationForce, opensim.HuntCrossleyForce
 
 
 class OpenSimBackend:
@@ -24,21 +26,18 @@ class OpenSimBackend:
         self.loaded, self.accuracy = loaded, accuracy
         self._model, outline = loaded.model, loaded.outline
         names = self._model.getStateVariableNames()
-        order = {names.get(index): index for index in range(names.size())}
-        self._places = [order[name] for name in outline.state_names]
+        self._order = {names.get(index): index for index in range(names.size())}
+        self._places = [self._order[name] for name in outline.state_names]
         self._all_states = to_array(self._model.getStateVariableValues(loaded.state))
         self._speeds = slice(len(outline.coordinates), 2 * len(outline.coordinates))
-        self._muscles = [concrete(self._model.getComponent(m.path)) for m in outline.muscles]
-        self._contacts = [
-            (force, self._record_blocks(force))
-            for force in loaded.components(opensim.Force)
-            if force.get_appliesForce()
-        ]
+        self._muscles = loaded.components(opensim.Muscle)
+        self._contacts = [(force, self._record_blocks(force)) for force in loaded.contact_forces()]
+        self._variation = Variation(loaded)
+        _warn_of_frozen_time_constants(loaded)
 
-    def advance(self, state: Columns, controls: Columns, duration: float) -> Columns:
-        result = np.full(state.shape, np.nan)
-        for column in _finite(state):
-            self.loaded.set_controls(controls[:, column])
+    def advance(self, batch: Batch, duration: float, max_step: float) -> Columns:
+        result = np.full(batch.state.shape, np.nan)
+        for column, state in self.each(batch):
             # A fresh manager: a running one misses changes of control and has memory of its own.
             manager = opensim.Manager(self._model)
             manager.setIntegratorAccuracy(self.accuracy)
@@ -46,49 +45,68 @@ class OpenSimBackend:
             manager.setWriteToStorage(False)
             manager.setPerformAnalyses(False)
             try:
-                manager.initialize(self.load_state(state[:, column]))
+                manager.initialize(state)
                 end = manager.integrate(duration)
             except RuntimeError:
                 continue
             result[:, column] = self._read(end)
         return result
 
-    def forces(self, state: Columns) -> tuple[Columns, Columns]:
-        bodies = self.loaded.outline.contact_bodies
-        tendons = np.full((len(self._muscles), state.shape[1]), np.nan)
-        contacts = np.full((3 * len(bodies), state.shape[1]), np.nan)
-        for column in _finite(state):
-            current = self.load_state(state[:, column])
-            self._model.realizeDynamics(current)
+    def forces(self, batch: Batch) -> tuple[Columns, Columns]:
+        bodies, count = self.loaded.outline.contact_bodies, batch.state.shape[1]
+        tendons = np.full((len(self._muscles), count), np.nan)
+        contacts = np.full((3 * len(bodies), count), np.nan)
+        for column, state in self.each(batch):
+            try:
+                self._model.realizeDynamics(state)
+            except RuntimeError:
+                continue
             tendons[:, column] = [
-                muscle.getTendonForce(current) if muscle.get_appliesForce() else 0.0
+                muscle.getActuation(state) if muscle.get_appliesForce() else 0.0
                 for muscle in self._muscles
             ]
             totals = np.zeros((len(bodies), 3))
             for force, blocks in self._contacts:
-                if blocks:
-                    records = to_array(force.getRecordValues(current)).reshape(-1, 6)
-                    totals[list(blocks)] += records[list(blocks.values()), :3]
+                records = to_array(force.getRecordValues(state)).reshape(-1, 6)
+                totals[list(blocks)] += records[list(blocks.values()), :3]
             contacts[:, column] = totals.ravel()
         return tendons, contacts
 
-    def equilibrate(self, state: Columns) -> Columns:
-        result = np.array(state, np.float64)
-        for column in _finite(state):
-            held = result[:, column].copy()
-            held[self._speeds] = 0
-            current = self.load_state(held)
-            self._model.equilibrateMuscles(current)
-            result[self._speeds.stop :, column] = self._read(current)[self._speeds.stop :]
+    def equilibrate(self, batch: Batch) -> Columns:
+        result, held = np.array(batch.state, np.float64), batch.state.copy()
+        held[self._speeds] = 0
+        for column, state in self.each(batch._replace(state=held)):
+            self.loaded.equilibrate()
+            result[self._speeds.stop :, column] = self._read(state)[self._speeds.stop :]
         return result
+
+    def each(self, batch: Batch) -> Iterator[tuple[int, Any]]:
+        """Set the model and its working state to each simulation that has not diverged."""
+        for column in np.flatnonzero(np.isfinite(batch.state).all(axis=0)).tolist():
+            self._variation.apply(batch.parameters[:, column])
+            self.loaded.set_controls(batch.controls[:, column])
+            yield column, self.load_state(batch.state[:, column])
 
     def load_state(self, values: Array) -> Any:
         """OpenSim's working state, set to these values at time 0."""
         self._all_states[self._places] = values
+        self._follow_leaders(self._all_states)
         state = self.loaded.state
         state.setTime(0.0)
         self._model.setStateVariableValues(state, opensim.Vector.createFromMat(self._all_states))
         return state
+
+    def _follow_leaders(self, states: Array) -> None:
+        """Or OpenSim would meet each coupler by moving the free coordinates as well."""
+        for follower, (leader, coupler) in self.loaded.couplers.items():
+            at = opensim.Vector(1, float(states[self._order[f"{leader}/value"]]))
+            function, scale = coupler.getFunction(), number(coupler, "scale_factor")
+            rate = (
+                function.calcDerivative(opensim.StdVectorInt([0]), at)
+                * states[self._order[f"{leader}/speed"]]
+            )
+            states[self._order[f"{follower}/value"]] = scale * function.calcValue(at)
+            states[self._order[f"{follower}/speed"]] = scale * rate
 
     def _read(self, state: Any) -> Array:
         values = self._model.getStateVariableValues(state)
@@ -99,18 +117,28 @@ class OpenSimBackend:
 
         Each block is the total for its geometry's body, so one block per body is all of it.
         """
-        if isinstance(force, opensim.SmoothSphereHalfSpaceForce):
-            shapes = [concrete(force.getConnectee(socket)) for socket in ("sphere", "half_space")]
-        elif isinstance(force, _CONTACT_FORCES):
-            groups = members(force, "contact_parameters")
-            names = [name for parameters in groups for name in words(parameters, "geometry")]
-            shapes = [contact_geometry(self._model, name) for name in names]
-        else:
-            return {}
         bodies = list(self.loaded.outline.contact_bodies)
-        carriers = [shape.getFrame().findBaseFrame().getName() for shape in shapes]
+        carriers = [shape.body for shape in listed_shapes(force)]
         return {bodies.index(name): block for block, name in enumerate(carriers) if name in bodies}
 
 
-def _finite(state: Columns) -> list[int]:
-    return list(np.flatnonzero(np.isfinite(state).all(axis=0)).tolist())
+_FROZEN = "activation_time_constant", "deactivation_time_constant", "activation_dynamics_smoothing"
+_first_seen: list[list[float]] = []  # the values of the first such muscle in this process
+
+
+def _warn_of_frozen_time_constants(loaded: LoadedModel) -> None:
+    """OpenSim gives all DeGrooteFregly2016Muscles of a process the constants of the first."""
+    differing = []
+    for muscle in loaded.components(opensim.DeGrooteFregly2016Muscle):
+        if muscle.get_appliesForce() and not muscle.get_ignore_activation_dynamics():
+            constants = [number(muscle, name) for name in _FROZEN]
+            _first_seen[:] = _first_seen or [constants]
+            if constants != _first_seen[0]:
+                differing.append(muscle.getName())
+    if differing:
+        warnings.warn(
+            f"{loaded.path}: OpenSim ignores the activation time constants of {some(differing)}, "
+            "and uses those of the first DeGrooteFregly2016Muscle that this process simulates. "
+            "The compiled back end uses each muscle's own.",
+            stacklevel=4,
+        )

@@ -12,9 +12,12 @@ from osimrl.files import PathLike
 from osimrl.model.describe import describe
 from osimrl.model.loader import LoadedModel
 from osimrl.model.mesh import Mesh
-from osimrl.simulator.backend import Backend
+from osimrl.names import select
+from osimrl.physics.dynamics import MasslessError
+from osimrl.simulator.backend import Backend, Batch
 from osimrl.simulator.compiled import CompiledBackend
 from osimrl.simulator.reference import OpenSimBackend
+from osimrl.simulator.trial import USUAL_STEP, choose_step, unburied
 
 BACKENDS = ("compiled", "opensim")
 MAX_STEPS_PER_CALL = 2**23  # the kernel counts its steps in floating point
@@ -34,7 +37,8 @@ class Simulator:
         backend: "compiled" for vector code, or "opensim" for OpenSim's own integrator.
         threads: how many threads share the batch on the compiled back end.
         terrain: a mesh to take the place of the model's ContactMesh named "terrain".
-        max_step: the compiled back end's longest time step, in seconds.
+        max_step: the compiled back end's longest time step, in seconds. By default it is chosen
+            for this model.
         dtype: "float32" or "float64", for the compiled back end.
         accuracy: the error tolerance of OpenSim's integrator.
     """
@@ -47,7 +51,7 @@ class Simulator:
         threads: int = 1,
         *,
         terrain: Mesh | None = None,
-        max_step: float = 1e-3,
+        max_step: float | None = None,
         dtype: str = "float32",
         accuracy: float = 1e-3,
     ) -> None:
@@ -58,7 +62,7 @@ class Simulator:
             raise InputError(f"Unknown back end '{backend}'. {suggestion(backend, BACKENDS)}")
         if dtype not in ("float32", "float64"):
             raise InputError(f"dtype must be 'float32' or 'float64', not {dtype!r}")
-        if not (0 < max_step < math.inf and 0 < accuracy < 1):
+        if not ((max_step is None or 0 < max_step < math.inf) and 0 < accuracy < 1):
             raise InputError("max_step must be positive, and accuracy between 0 and 1")
         loaded = LoadedModel(model, terrain)
         self.count, self.backend, self.outline = int(count), backend, loaded.outline
@@ -66,14 +70,25 @@ class Simulator:
         self.control_names = [control.name for control in self.outline.controls]
         self.muscle_names = [muscle.name for muscle in self.outline.muscles]
         self.contact_bodies = list(self.outline.contact_bodies)
-        self._max_step = max_step
-        self._backend: Backend = (
-            CompiledBackend(describe(loaded), dtype, int(threads), max_step)
-            if backend == "compiled"
-            else OpenSimBackend(loaded, accuracy)
-        )
-        ranges = np.reshape([control.range for control in self.outline.controls], (-1, 2))
+        self.parameter_names = [parameter.name for parameter in self.outline.parameters]
+        self._backend: Backend
+        if backend == "compiled":
+            try:
+                self._backend = CompiledBackend(describe(loaded), dtype, int(threads))
+            except MasslessError as error:
+                raise InputError(
+                    f"{model}: {error} moves no mass. Lock it, or give its body some."
+                ) from None
+        else:
+            self._backend = OpenSimBackend(loaded, accuracy)
+        self.max_step = max_step or self.suitable_step()
+        controls = self.outline.controls
+        ranges = np.reshape([control.range for control in controls], (-1, 2))
         self._lowest, self._highest = ranges.T[:, :, None].astype(self._backend.dtype)
+        self._muscle_rows = [controls.index(muscle) for muscle in self.outline.muscles]
+        self._active_rows = slice(len(self.muscle_names))  # the outline lists those factors first
+        self._controls = self._idle(self.count)
+        self.parameters = np.ones(len(self.parameter_names))
         self.state = self.outline.default_state
 
     @property
@@ -83,7 +98,31 @@ class Simulator:
 
     @state.setter
     def state(self, values: ArrayLike) -> None:
-        self._state = self._columns("state", values, self.state_names)
+        self._state = self._columns("state", values, self.state_names, self.count)
+
+    @property
+    def parameters(self) -> NDArray[Any]:
+        """(count, parameters): factors on the file's values. Assign to it, or use `vary`."""
+        return self._parameters.T
+
+    @parameters.setter
+    def parameters(self, factors: ArrayLike) -> None:
+        self._parameters = self._checked_parameters(factors, self.count)
+        self._parameters.flags.writeable = False  # an edit in place would go unchecked
+        self._weakened = bool((self._parameters[self._active_rows] != 1).any())
+
+    def vary(self, pattern: str, factors: ArrayLike) -> None:
+        """Set the parameters that match a name or a pattern with *, such as "mass.*".
+
+        `factors` is one number, one for each simulation, or (count, matching parameters).
+        """
+        columns, given = select([pattern], self.parameter_names, "vary names"), np.asarray(factors)
+        if given.shape not in ((), (self.count,), (self.count, len(columns))):
+            shapes = f"(), ({self.count},) or ({self.count}, {len(columns)})"
+            raise InputError(f"factors for '{pattern}' must have shape {shapes}, not {given.shape}")
+        parameters = self.parameters.copy()
+        parameters[:, columns] = given[:, None] if given.ndim == 1 else given
+        self.parameters = parameters
 
     def step(self, controls: ArrayLike, duration: float) -> NDArray[Any]:
         """Hold (count, controls) for `duration` seconds, and return the new state.
@@ -91,35 +130,89 @@ class Simulator:
         Controls are clipped to each actuator's range here, and nowhere else. A simulation that
         diverges has a state that is not finite, and does not disturb the others.
         """
-        if not 0 < duration <= MAX_STEPS_PER_CALL * self._max_step:
-            longest = MAX_STEPS_PER_CALL * self._max_step
+        longest = MAX_STEPS_PER_CALL * self.max_step
+        if not 0 < duration <= longest:
             raise InputError(f"duration must be above 0 and at most {longest:g} s, not {duration}")
-        self._state = self._backend.advance(self._state, self.clip(controls).T, duration)
+        self._controls = self.clip(controls).T
+        self._state = self._backend.advance(self._batch(), duration, self.max_step)
         return self.state
 
     def clip(self, controls: ArrayLike) -> NDArray[Any]:
         """The controls as `step` applies them. NaN and infinity are refused."""
-        columns = self._columns("controls", controls, self.control_names)
-        return np.clip(columns, self._lowest, self._highest, out=columns).T
+        return self._clipped(controls, self.count).T
 
-    def forces(self, state: ArrayLike | None = None) -> Forces:
-        """Tendon and contact forces now, or in any number of other states."""
-        columns = self._state if state is None else self._other_states(state)
-        tendons, contacts = self._backend.forces(columns)
-        return Forces(tendons.T, contacts.T.reshape(columns.shape[1], len(self.contact_bodies), 3))
+    def forces(
+        self,
+        state: ArrayLike | None = None,
+        controls: ArrayLike | None = None,
+        parameters: ArrayLike | None = None,
+    ) -> Forces:
+        """Tendon and contact forces now, or in any number of other states.
+
+        Other states have the file's parameters, and the least controls, unless those are given.
+        Controls matter only to muscles that have no activation dynamics.
+        """
+        batch = self._batch() if state is None else self._other(state, controls, parameters)
+        tendons, contacts = self._backend.forces(batch)
+        return Forces(tendons.T, contacts.T.reshape(tendons.shape[1], len(self.contact_bodies), 3))
 
     def equilibrated(self, state: ArrayLike) -> NDArray[Any]:
         """Any number of states, with each muscle fibre at the length where it rests in its pose."""
-        return self._backend.equilibrate(self._other_states(state)).T
+        return self._backend.equilibrate(self._other(state)).T
 
-    def _other_states(self, state: ArrayLike) -> NDArray[Any]:
-        return self._columns("state", state, self.state_names, len(np.atleast_2d(state)))
+    def unburied_state(self) -> NDArray[Any]:
+        """The default state, or if that lies deep in the ground, the nearest one that does not."""
+        return unburied(self.outline, self._backend)
 
-    def _columns(
-        self, what: str, values: ArrayLike, names: list[str], count: int | None = None
-    ) -> NDArray[Any]:
+    def suitable_step(self, starts: ArrayLike | None = None, coarse: bool = False) -> float:
+        """The longest step that is accurate in a short trial. `coarse` allows twice the error."""
+        if self.backend == "opensim":  # which sets its own steps
+            return USUAL_STEP
+        starts = self.unburied_state() if starts is None else np.asarray(starts)
+        return choose_step(self.outline, self._backend, starts, coarse)
+
+    def _batch(self) -> Batch:
+        batch = Batch(self._state, self._controls, self._parameters)
+        return self._weaken(batch) if self._weakened else batch
+
+    def _other(
+        self, state: ArrayLike, controls: ArrayLike | None = None, factors: ArrayLike | None = None
+    ) -> Batch:
+        count = len(np.atleast_2d(state))
+        batch = Batch(
+            self._columns("state", state, self.state_names, count),
+            self._idle(count) if controls is None else self._clipped(controls, count),
+            np.ones((len(self.parameter_names), count), self._backend.dtype),
+        )
+        if factors is None:
+            return batch
+        return self._weaken(batch._replace(parameters=self._checked_parameters(factors, count)))
+
+    def _weaken(self, batch: Batch) -> Batch:
+        """A weak muscle's excitation recruits less of it, which leaves passive tissue as it is."""
+        rows, controls = self._muscle_rows, batch.controls.copy()
+        recruited = controls[rows] * batch.parameters[self._active_rows]
+        controls[rows] = np.maximum(recruited, self._lowest[rows])
+        return batch._replace(controls=controls)
+
+    def _idle(self, count: int) -> NDArray[Any]:
+        return np.repeat(np.maximum(self._lowest, np.minimum(self._highest, 0)), count, axis=1)
+
+    def _clipped(self, controls: ArrayLike, count: int) -> NDArray[Any]:
+        columns = self._columns("controls", controls, self.control_names, count)
+        return np.clip(columns, self._lowest, self._highest, out=columns)
+
+    def _checked_parameters(self, factors: ArrayLike, count: int) -> NDArray[Any]:
+        columns = self._columns("parameters", factors, self.parameter_names, count)
+        if (columns <= 0).any() or (columns[self._active_rows] > 1).any():
+            for parameter, row in zip(self.outline.parameters, columns, strict=True):
+                if why := parameter.why_not(row.min()) or parameter.why_not(row.max()):
+                    raise InputError(why)
+        return columns
+
+    def _columns(self, what: str, values: ArrayLike, names: list[str], count: int) -> NDArray[Any]:
         """A checked copy with one column per simulation. A single row serves all of them."""
-        array, shape = np.asarray(values), (self.count if count is None else count, len(names))
+        array, shape = np.asarray(values), (count, len(names))
         if array.shape not in (shape, shape[1:], (1, shape[1])):
             raise InputError(f"{what} must have shape {shape}, not {array.shape}")
         columns = np.array(np.broadcast_to(array, shape).T, self._backend.dtype, order="C")

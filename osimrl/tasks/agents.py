@@ -1,14 +1,14 @@
 """An agent's view of a task: the signals it observes, and how its actions become controls."""
 
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from osimrl.errors import InputError, suggestion
-from osimrl.model.description import Control
+from osimrl.errors import InputError
+from osimrl.model.outline import Control
+from osimrl.names import select
 from osimrl.settings import Settings
 from osimrl.tasks.config import AgentSettings, AgentsFile, Levels
 
@@ -59,8 +59,8 @@ class Agent:
         file: Path,
     ) -> None:
         self.name, self.settings, place = name, settings, f"{file}: agent '{name}'"
-        self.signal_rows = _select(settings.observes, signals, f"{place} observes")
-        self.control_rows = _select(
+        self.signal_rows = select(settings.observes, signals, f"{place} observes")
+        self.control_rows = select(
             settings.actuators, [c.name for c in controls], f"{place} drives"
         )
         driven = [controls[row] for row in self.control_rows]
@@ -95,16 +95,6 @@ def build_agents(
                 f"but belongs to {' and '.join(owners) or 'none'}"
             )
     return agents
-
-
-def _select(patterns: list[str], names: list[str], place: str) -> list[int]:
-    """Rows in the order of `names`, however the patterns are ordered or overlap."""
-    for pattern in patterns:
-        if not any(fnmatchcase(name, pattern) for name in names):
-            raise InputError(
-                f"{place} '{pattern}', which matches nothing. {suggestion(pattern, names)}"
-            )
-    return [row for row, name in enumerate(names) if any(fnmatchcase(name, p) for p in patterns)]
 
 
 def _finite(bound: float, otherwise: float) -> float:

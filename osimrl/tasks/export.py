@@ -8,8 +8,8 @@ from pathlib import Path
 import tomli_w
 
 from osimrl.files import PathLike, new_folder
-from osimrl.model.loader import LoadedModel, components, open_model
-from osimrl.model.opensim_api import opensim
+from osimrl.model.loader import LoadedModel, open_model
+from osimrl.model.opensim_api import components, opensim
 from osimrl.tasks.config import Environment, load_environment
 
 ENVIRONMENT_FILE = "environment.toml"

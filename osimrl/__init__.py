@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from osimrl.motion.files import read_motion
     from osimrl.simulator.simulator import Simulator
     from osimrl.tasks.export import export
+    from osimrl.tasks.reference_maker import make_reference
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "evaluate",
     "export",
     "load_policy",
+    "make_reference",
     "parallel_env",
     "read_motion",
     "sb3_vec_env",
@@ -45,6 +47,7 @@ _HOMES = {
     "evaluate": "learning.evaluation",
     "export": "tasks.export",
     "load_policy": "learning.policy",
+    "make_reference": "tasks.reference_maker",
     "parallel_env": "adapters.parallel",
     "read_motion": "motion.files",
     "sb3_vec_env": "adapters.sb3",

@@ -49,3 +49,29 @@ def describe_comparison(result: dict[str, Any]) -> str:
         f"{p['area_ratio']:.2f} at {count(p['samples'])}" for p in points
     )
     return "\n".join(f"{name + ':':<26}{text}" for name, text in lines.items())
+
+
+def describe_scores(scores: dict[str, Any]) -> str:
+    """The text for what `evaluate` returns. What could not be measured is left out."""
+    completed = round(scores["success_rate"] * scores["episodes"])
+    forms = {
+        "Success rate": f"{{success_rate:.1%}} ({completed} of {scores['episodes']})",
+        "Joint RMS": "{joint_rms_deg:.1f} deg",
+        "Mean return": "{return:.1f}",
+        "Mean duration": "{duration_s:.1f} s",
+        "Diverged": "{diverged}",
+        "Correlation": "hip {hip_correlation:.3f}, knee {knee_correlation:.3f}, "
+        "ankle {ankle_correlation:.3f}",
+        "Speed": "{speed_m_s:.2f} m/s",
+        "Step symmetry": "{step_symmetry:.2f}",
+        "Mean activation": "{mean_activation:.3f}",
+        "Peak ground force": "{peak_ground_force_bw:.2f} body weights",
+        "Torque jitter": "{torque_jitter_nm:.1f} N m",
+        "Cost of transport": "{cost_of_transport_j_kg_m:.1f} J/(kg m)",
+    }
+    missing = [f"{{{name}:" for name, value in scores.items() if value is None]
+    return "\n".join(
+        f"{label + ':':<20}{form.format(**scores)}"
+        for label, form in forms.items()
+        if not any(field in form for field in missing)
+    )

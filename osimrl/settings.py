@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -23,18 +24,39 @@ class Settings(BaseModel):
 Kind = TypeVar("Kind", bound=Settings)
 
 
-def read_settings(path: Path, kind: type[Kind]) -> Kind:
-    """From a .json file, or else from TOML."""
+def read_settings(path: Path, kind: type[Kind], changes: Mapping[str, Any] | None = None) -> Kind:
+    """From a .json file, or else from TOML. `changes` replace values, by dotted keys."""
     text = read_text(path)
     try:
         content = json.loads(text) if path.suffix == ".json" else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
+    for key, value in (changes or {}).items():
+        *tables, last = key.split(".")
+        table = content
+        for name in tables:
+            if not isinstance(table := table.setdefault(name, {}), dict):
+                raise InputError(f"{path}: '{key}' cannot be set, since '{name}' is not a table")
+        table[last] = value
     try:
         return kind.model_validate(content)
     except ValidationError as error:
         problems = [_explain(problem, kind) for problem in error.errors()]
         raise InputError(f"{path}: {' '.join(problems)}") from None
+
+
+def parse_changes(assignments: list[str]) -> dict[str, Any]:
+    """From texts such as reward.effort=2. A value is read as TOML, or else as a word."""
+    changes = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"'{assignment}' must have the form KEY=VALUE")
+        try:
+            changes[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            changes[key.strip()] = text.strip()
+    return changes
 
 
 def _explain(problem: Any, kind: type[Settings]) -> str:

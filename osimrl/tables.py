@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -30,8 +30,8 @@ class Table:
     rows: list[list[str]]
     lines: list[int]  # the line number of each row
 
-    def column(self, name: str) -> NDArray[np.float64]:
-        """By name, in any letter case."""
+    def column(self, name: str, gaps: bool = False) -> NDArray[np.float64]:
+        """By name, in any letter case. With `gaps`, an empty cell is NaN and no error."""
         places = [place for place, each in enumerate(self.names) if each.lower() == name.lower()]
         if len(places) != 1:
             raise InputError(f"{self.path}: {len(places)} columns are named '{name}'; one must be")
@@ -39,6 +39,9 @@ class Table:
         decimal_comma = self._has_decimal_commas
         values = []
         for line, cell in zip(self.lines, cells, strict=True):
+            if gaps and cell.lower() in ("", "nan", "-nan"):
+                values.append(math.nan)
+                continue
             place = f"{self.path}, line {line}, column '{name}'"
             text = cell.replace("\N{MINUS SIGN}", "-")
             if not _NUMBER.fullmatch(text) or not math.isfinite(float(text.replace(",", "."))):
@@ -74,15 +77,20 @@ class Table:
         return values
 
 
-def read_table(path: PathLike, required: Iterable[str]) -> Table:
-    """The header is the first line that names the required columns; it shows the separator."""
+def read_table(
+    path: PathLike, required: Iterable[str], aliases: Mapping[str, Sequence[str]] | None = None
+) -> Table:
+    """The header is the first line that names the required columns; it shows the separator.
+
+    `aliases` gives other names that a required column may have, the likeliest first.
+    """
     path, wanted = Path(path), list(required)
     lines = read_text(path).split("\n")
-    start, separator = _find_header(path, lines, wanted)
-    names = _names(path, lines[start], separator)
+    start, separator = find_header(path, lines, wanted, aliases)
+    names = _renamed(_names(path, lines[start], separator), aliases or {})
     rows, numbers = [], []
     for number, line in enumerate(lines[start + 1 :], start + 2):
-        cells = _split(path, line, separator)
+        cells = split_cells(path, line, separator)
         if not any(cells) or line.startswith("# "):
             continue
         if any(cells[len(names) :]) or any(names[len(cells) :]):
@@ -94,14 +102,30 @@ def read_table(path: PathLike, required: Iterable[str]) -> Table:
     return Table(path, lines[:start], names, rows, numbers)
 
 
-def _find_header(path: Path, lines: list[str], wanted: list[str]) -> tuple[int, str]:
+def find_header(
+    path: Path,
+    lines: list[str],
+    wanted: list[str],
+    aliases: Mapping[str, Sequence[str]] | None = None,
+) -> tuple[int, str]:
+    """The index of the header's line, and its separator."""
     for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for separator in _SEPARATORS:
-            names = [name.lower() for name in _names(path, line, separator)]
+            names = [
+                name.lower() for name in _renamed(_names(path, line, separator), aliases or {})
+            ]
             named = set(wanted) <= set(names) and len(names) > 1
             if named and (separator != " " or _starts_with_numbers(lines[index + 1 : index + 10])):
                 return index, separator
     raise InputError(f"{path}: found no header row with the columns {', '.join(wanted)}")
+
+
+def _renamed(names: list[str], aliases: Mapping[str, Sequence[str]]) -> list[str]:
+    lower = [name.lower() for name in names]
+    for name, others in aliases.items():
+        if found := next((other for other in (name, *others) if other in lower), None):
+            names = [name if low == found else each for each, low in zip(names, lower, strict=True)]
+    return names
 
 
 def _starts_with_numbers(lines: list[str]) -> bool:
@@ -111,10 +135,10 @@ def _starts_with_numbers(lines: list[str]) -> bool:
 
 
 def _names(path: Path, line: str, separator: str) -> list[str]:
-    return ["_".join(name.split()) for name in _split(path, line, separator)]
+    return ["_".join(name.split()) for name in split_cells(path, line, separator)]
 
 
-def _split(path: Path, line: str, separator: str) -> list[str]:
+def split_cells(path: Path, line: str, separator: str) -> list[str]:
     if separator == " ":
         return line.split()
     try:

@@ -15,7 +15,9 @@ from osimrl.model.describe import describe
 from osimrl.model.loader import LoadedModel
 from osimrl.motion.cycle import Cycle
 from osimrl.motion.files import read_motion
-from osimrl.motion.retarget import fit_to_stairs, level_footwork, retarget
+from osimrl.motion.footwork import level_footwork
+from osimrl.motion.landmarks import Landmarks
+from osimrl.motion.retarget import fit_to_slope, fit_to_stairs
 
 FOLDER = Path(__file__).parent.parent / "motions"
 LEG_LENGTH, GRAVITY = 0.89, 9.80665  # m from the front of the pelvis to the ankle; m/s^2
@@ -32,12 +34,26 @@ SPEEDS = {
 CROUCHES = {"crouched": (1.0, 0.08), "high_stepping": (0.7, 0.22)}
 CROUCH = {"pelvis_tilt": -6, "hip_flexion": 28, "knee_angle": -38, "ankle_angle": 12}  # degrees
 
-# One stride of the right leg in each recording, from foot-off to foot-off, in the file's seconds.
-ASCENTS = {
-    "rug_imitation/Stairs_Up_RAD.mot": (1.27, 3.56),
-    "camargo_stairs_ramp/camargo_ab08_stairascent_walk-stairascent.csv": (0.0, np.inf),
+CAMARGO = "camargo_stairs_ramp/camargo_{}.csv"
+CAMARGO_ANKLE_OFFSET = np.radians(13.6)  # of subject AB06's recordings, towards dorsiflexion
+# Single strides, from foot-off of the right leg: the file, the leg to use, and its seconds.
+STRIDES = {
+    "stairs_up": [
+        ("rug_imitation/Stairs_Up_RAD.mot", "r", 1.27, 3.56),
+        (CAMARGO.format("ab08_stairascent_walk-stairascent"), "r", 0, np.inf),
+    ],
+    "stairs_down": [
+        (CAMARGO.format("ab06_stairdescent_walk-stairdescent"), side, 0, np.inf) for side in "rl"
+    ],
+    "ramp_up": [(CAMARGO.format("ab06_slopeascent_walk-rampascent"), s, 0, np.inf) for s in "rl"],
+    "ramp_down": [
+        (CAMARGO.format("ab06_slopedescent_walk-rampdescent"), "r", 0, np.inf),
+        (CAMARGO.format("ab06_slopedescent_rampdescent-walk"), "l", 0, np.inf),
+    ],
 }
-STAIR_DURATION, STAIR_SWING = 1.4, 0.38  # s for one cycle; the share of it before foot strike
+DURATIONS = {"stairs_up": 1.4, "stairs_down": 1.25, "ramp_up": 1.25, "ramp_down": 1.2}  # s
+SWING = 0.38  # the share of a cycle before the foot lands
+RAMP_STRIDE, RAMP_SLOPE = 1.25, np.tan(np.radians(7.5))  # m forwards
 
 LEG = ["hip_flexion", "hip_adduction", "knee_angle", "ankle_angle"]
 PHASES = np.linspace(0, 1, 100, endpoint=False)
@@ -75,23 +91,28 @@ def level_cycle(curves, cadence, step_length, names):
     return Cycle(2 / (cadence * np.sqrt(GRAVITY / LEG_LENGTH)), poses, stride)
 
 
-def stair_cycle(data, names):
+def sloping_cycle(data, name, names):
     joints = ["pelvis_tilt", "pelvis_list", *LEG]
     strides = []
-    for file, (start, end) in ASCENTS.items():
+    for file, side, start, end in STRIDES[name]:
         motion = read_motion(data / file, degrees=False)
         rows = (start <= motion.time) & (motion.time <= end)
-        angles = np.column_stack([motion[f"{j}_r" if j in LEG else j][rows] for j in joints])
-        strides.append(Cycle.from_samples(motion.time[rows], angles, np.zeros(len(joints))).poses)
-    mean = np.roll(np.mean(strides, axis=0), -round(STAIR_SWING * len(PHASES)), axis=0)
+        angles = np.column_stack([motion[f"{j}_{side}" if j in LEG else j][rows] for j in joints])
+        angles[:, -1] -= CAMARGO_ANKLE_OFFSET * ("ab06" in file)
+        angles[:, 1] *= 1 if side == "r" else -1
+        poses = Cycle.from_samples(motion.time[rows], angles, np.zeros(len(joints))).poses
+        strides.append(poses if side == "r" else np.roll(poses, len(PHASES) // 2, axis=0))
+    mean = np.roll(np.mean(strides, axis=0), -round(SWING * len(PHASES)), axis=0)
     spectrum = np.fft.rfft(mean, axis=0)[:9]  # the higher harmonics are marker noise
     right = dict(zip(joints, np.fft.irfft(spectrum, len(PHASES), axis=0).T, strict=True))
-    return Cycle(STAIR_DURATION, both_legs(right, names), np.zeros(len(names)))
+    stride = RAMP_STRIDE * (np.array(names) == "pelvis_tx")
+    poses = both_legs(right, names) + np.outer(PHASES, stride)
+    return Cycle(DURATIONS[name], poses, stride)
 
 
 def main(data):
     mechanics = describe(LoadedModel(bundled("models") / "gait1415+2.osim"))
-    coordinates = mechanics.outline.coordinates
+    coordinates, landmarks = mechanics.outline.coordinates, Landmarks(mechanics)
     names = [coordinate.name for coordinate in coordinates]
 
     def save(name, recorded, fitted, source):
@@ -103,7 +124,7 @@ def main(data):
     schwartz = json.loads((data / "Schwartz2008.json").read_text())["Schwartz2008"]
     for name, (key, cadence, step_length, foot_off) in SPEEDS.items():
         recorded = level_cycle(schwartz[key], cadence, step_length, names)
-        fitted = retarget(recorded, mechanics, level_footwork(foot_off))
+        fitted = fit_to_slope(recorded, landmarks, 0, level_footwork(foot_off))
         save(f"level_{name}", recorded, fitted, "Schwartz, Rozumalski and Trost (2008)")
     key, cadence, step_length, foot_off = SPEEDS["slow"]
     upright = level_cycle(schwartz[key], cadence, 0.75 * step_length, names)
@@ -114,10 +135,15 @@ def main(data):
         source = (
             "the slow walk of Schwartz, Rozumalski and Trost (2008), with the legs bent further"
         )
-        save(f"level_{name}", bent, retarget(bent, mechanics, footwork), source)
-    recorded = stair_cycle(data, names)
-    fitted = fit_to_stairs(recorded, mechanics, rise=0.17, run=0.30)
-    save("stairs_up", recorded, fitted, "the CMU motion capture database and Camargo et al. (2021)")
+        save(f"level_{name}", bent, fit_to_slope(bent, landmarks, 0, footwork), source)
+    for name in STRIDES:
+        recorded, sign = sloping_cycle(data, name, names), 1 if name.endswith("up") else -1
+        if name.startswith("stairs"):
+            fitted = fit_to_stairs(recorded, landmarks, rise=sign * 0.17, run=0.30)
+        else:
+            fitted = fit_to_slope(recorded, landmarks, sign * RAMP_SLOPE)
+        source = "the CMU motion capture database and " * (name == "stairs_up")
+        save(name, recorded, fitted, f"{source}Camargo et al. (2021)")
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def check(model: PathLike, trials: int = 4) -> Findings:
     locked = sum(each.locked for each in loaded.coordinates.values())
     findings = Findings(
         path=str(model),
-        mass_kg=loaded.model.getTotalMass(loaded.state),
+        mass_kg=loaded.outline.mass,
         coordinates={
             "free": len(loaded.outline.coordinates),
             "locked": locked,

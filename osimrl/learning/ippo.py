@@ -10,7 +10,7 @@ from torch import Tensor
 
 from osimrl.learning.networks import ActorCritic
 from osimrl.learning.precision import network_dtype, network_precision, optimiser_precision
-from osimrl.tasks.config import IppoSettings
+from osimrl.tasks.config import AgentSettings, IppoSettings
 from osimrl.tasks.gait import GaitTask
 
 LEARNING_RATE_RANGE = 3e-5, 3e-3
@@ -45,11 +45,11 @@ class Learner:
         self,
         network: ActorCritic,
         settings: IppoSettings,
-        gae_lambda: float,
+        agent: AgentSettings,
         random: torch.Generator,
     ) -> None:
         self.network, self.settings, self.random = network, settings, random
-        self.gae_lambda, self.learning_rate = gae_lambda, settings.learning_rate
+        self.agent, self.learning_rate = agent, settings.learning_rate
         # Muon on the hidden layers needs about a quarter fewer samples than Adam alone.
         layers = [*network.actor[:-1].modules(), *network.critic[:-1].modules()]
         hidden = [layer.weight for layer in layers if isinstance(layer, torch.nn.Linear)]
@@ -97,11 +97,12 @@ class Learner:
             next_values,
             terminated | truncated,
             settings.discount,
-            self.gae_lambda,
+            self.agent.gae_lambda,
         )
         targets = (advantage + values[:-1]).flatten()
         advantage = ((advantage - advantage.mean()) / (advantage.std() + 1e-8)).flatten()
         inputs, actions = self._inputs[:-1].flatten(0, 1), self._actions.flatten(0, 1)
+        following, goes_on = self._inputs[1:].flatten(0, 1), ~(terminated | truncated).flatten()
         old_log_density = _log_density(self._noise.flatten(0, 1), network.log_deviation.detach())
 
         for _ in range(settings.epochs):
@@ -120,6 +121,12 @@ class Learner:
                     + 2 * ((value - targets[rows]) / VALUE_SCALE).square().mean()
                     - settings.entropy_bonus * network.log_deviation.sum()
                 )
+                if self.agent.smoothness:
+                    with network_precision():
+                        change = network.actor(following.index_select(0, rows)).float() - mean
+                    loss += (
+                        self.agent.smoothness * (change.square().sum(dim=1) * goes_on[rows]).mean()
+                    )
                 self._descend(loss)
 
         self._adapt_learning_rate(divergence=(ratio - 1 - log_ratio).mean().item())
@@ -160,7 +167,7 @@ class Ippo:
         self.task, self.settings, self.samples = task, settings, 0
         self.random = torch.Generator().manual_seed(seed)
         self.learners = {
-            name: Learner(network, settings, task.agents[name].settings.gae_lambda, self.random)
+            name: Learner(network, settings, task.agents[name].settings, self.random)
             for name, network in networks.items()
         }
         task.reset(seed=seed)
@@ -168,6 +175,8 @@ class Ippo:
     def update(self, tally: Episodes) -> None:
         """Gather one horizon of experience, and let each agent learn from it."""
         task, outcomes = self.task, []
+        if fade := self.settings.fade_imitation:
+            task.imitation_left = float(np.interp(self.samples, sorted(fade), [1, 0]))
         with torch.no_grad(), network_precision():
             for step in range(self.settings.horizon):
                 actions = {

@@ -4,7 +4,9 @@ import csv
 import io
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from osimrl.errors import InputError, suggestion
 from osimrl.files import PathLike, bundled, write_atomically
@@ -21,6 +23,7 @@ _LIBRARIES = ("osimrl", "opensim", "llvmlite", "numpy", "torch")
 class RunSettings(Settings):
     version: Literal[1] = 1
     env: str  # as it was given; the folder holds its own copy
+    changes: dict[str, Any] = Field(default_factory=dict)  # to its keys
     seed: int
     samples: Count
     init: str | None

@@ -1,8 +1,8 @@
 """A training run, from its folder's creation to its last checkpoint."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -38,6 +38,7 @@ def train(
     out: PathLike,
     *,
     model: PathLike | None = None,
+    changes: Mapping[str, Any] | None = None,
     init: PathLike | None = None,
     warm_start: str = "loosen",
     samples: int | None = None,
@@ -52,13 +53,14 @@ def train(
         env: a bundled environment's name, or a TOML file.
         out: the run folder, which must be new or empty unless `resume` is set.
         model: an .osim file to use in place of the environment's.
+        changes: values for keys of the environment or agents file, as in {"reward.effort": 2}.
         init: a shipped policy or a run folder to start from.
         warm_start: how to use `init`: "loosen", or "copy" for the weights as they are.
         samples: control steps to train on, rounded up to whole updates.
         seed: 0 by default. The same seed gives the same curve on the same kind of processor.
         resume: go on from the last checkpoint in `out`. A larger `samples` extends the run.
     """
-    run, environment = Path(out), load_environment(env, model)
+    run, environment = Path(out), load_environment(env, model, changes)
     check_budget(samples, seed)
     with one_thread():
         options = environment.agents.ippo
@@ -76,6 +78,7 @@ def train(
                 raise InputError(f"{run} holds a run already. Resume it, or choose another folder.")
             export(environment, new_folder(run) / run_folder.ENVIRONMENT)
             settings = RunSettings(
+                changes=dict(changes or {}),
                 env=str(environment.path if isinstance(env, Environment) else env),
                 seed=seed or 0,
                 samples=samples or DEFAULT_SAMPLES,

@@ -1,17 +1,15 @@
 """The transfer experiment: a warm start beside a run from scratch, each on a core of its own."""
 
-import contextlib
 import json
-import multiprocessing
-import queue
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from osimrl.errors import InputError, SimulationError
 from osimrl.files import PathLike, new_folder, write_atomically
 from osimrl.learning.curves import compare, read_curve
 from osimrl.learning.evaluation import evaluate
+from osimrl.learning.jobs import run_jobs
 from osimrl.learning.plots import plot_transfer
 from osimrl.learning.run_folder import CURVE, SETTINGS, read_run_settings
 from osimrl.learning.training import Status, check_budget, starting_policy, train
@@ -31,6 +29,7 @@ def transfer(
     out: PathLike,
     *,
     model: PathLike | None = None,
+    changes: Mapping[str, Any] | None = None,
     warm_start: str = "loosen",
     samples: int | None = None,
     seed: int | None = None,
@@ -44,7 +43,7 @@ def transfer(
     """
     # Faults in the input show here, before anything is written. The runs find the kernels cached.
     check_budget(samples, seed)
-    task = GaitTask(load_environment(target, model), 1)
+    task = GaitTask(load_environment(target, model, changes), 1)
     task.reset()
     starting_policy(task, 0, source, warm_start)
     folder = Path(out)
@@ -57,13 +56,15 @@ def transfer(
         jobs[arm] = {
             "env": target,
             "model": model,
+            "changes": changes,
             "out": folder / arm,
             "seed": seed,
             "resume": begun,
         }
         jobs[arm]["samples"] = samples or (None if begun else DEFAULT_SAMPLES)
     jobs["transfer"] |= {"init": source, "warm_start": warm_start}
-    scores = _run_side_by_side(jobs, on_progress or (lambda arm, status: None))
+    work = {arm: partial(_train_and_evaluate, **job) for arm, job in jobs.items()}
+    scores = run_jobs(work, len(ARMS), on_progress)
 
     curves = [read_curve(folder / arm / CURVE) for arm in ARMS]
     settings = read_run_settings(folder / "transfer")
@@ -85,51 +86,6 @@ def transfer(
     return result
 
 
-def _run_side_by_side(
-    jobs: dict[str, dict[str, Any]], report: Callable[[str, Status], None]
-) -> dict[str, dict[str, Any]]:
-    context = multiprocessing.get_context("spawn")  # forking a process with threads is unsafe
-    messages = context.Queue()
-    workers = {
-        arm: context.Process(target=_work, args=(arm, job, messages), daemon=True)
-        for arm, job in jobs.items()
-    }
-    scores: dict[str, dict[str, Any]] = {}
-    with contextlib.ExitStack() as running:
-        for worker in workers.values():
-            worker.start()
-            running.callback(worker.join)
-            running.callback(worker.terminate)
-        while len(scores) < len(jobs):
-            for arm, worker in workers.items():
-                if worker.exitcode:
-                    raise SimulationError(f"The {arm} run ended with exit code {worker.exitcode}")
-            try:
-                arm, message = messages.get(timeout=0.5)
-            except queue.Empty:
-                continue
-            if isinstance(message, Exception):
-                raise message
-            if isinstance(message, Status):
-                report(arm, message)
-            else:
-                scores[arm] = message
-    return scores
-
-
-def _work(arm: str, job: dict[str, Any], messages: Any) -> None:
-    parent = multiprocessing.parent_process()
-
-    def report(status: Status) -> None:
-        if parent and not parent.is_alive():  # it was killed, so nobody waits for this run
-            messages.cancel_join_thread()
-            raise KeyboardInterrupt
-        messages.put((arm, status))
-
-    try:
-        # The final score comes from episodes that the curve has not used.
-        messages.put((arm, evaluate(train(**job, on_progress=report))))
-    except (InputError, SimulationError, OSError) as error:
-        messages.put((arm, error))
-    except KeyboardInterrupt:
-        pass
+def _train_and_evaluate(**options: Any) -> dict[str, Any]:
+    """The final score comes from episodes that the curve has not used."""
+    return evaluate(train(**options))

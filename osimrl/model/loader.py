@@ -146,6 +146,7 @@ class LoadedModel:
             controls=[_describe_control(each) for each in self._actuators],
             parameters=self._parameters(),
             contact_bodies=contact_bodies,
+            mass=self.model.getTotalMass(self.state),
             weight=self.model.getTotalMass(self.state) * gravity,
         )
 
@@ -173,7 +174,8 @@ def open_model(path: Path, terrain: Mesh | None, folder: Path) -> tuple[Any, dic
     if terrain is not None and TERRAIN not in [shape.getName() for shape in shapes]:
         raise InputError(
             f"{path}: no ContactMesh is named '{TERRAIN}', so the terrain has no place to go. "
-            "'osimrl export' writes a model that has one."
+            "In the environment file, leave out [terrain] to walk on the model's own floor, or set "
+            "add_feet = true to give the model our contact."
         )
     meshes = {}
     for index, shape in enumerate(shapes):
@@ -183,6 +185,11 @@ def open_model(path: Path, terrain: Mesh | None, folder: Path) -> tuple[Any, dic
         file = folder / f"{name if name.isascii() and name.isidentifier() else index}.obj"
         meshes[name].save(file)
         shape.set_filename(str(file))
+        if replaced and (
+            to_array(shape.get_location()).any() or to_array(shape.get_orientation()).any()
+        ):
+            shape.set_location(opensim.Vec3(0))
+            shape.set_orientation(opensim.Vec3(0))
     return model, meshes
 
 

@@ -66,6 +66,7 @@ class Outline:
     controls: list[Control]
     parameters: list[Parameter]
     contact_bodies: dict[str, Array]  # bodies with contact geometry, and their default positions
+    mass: float  # kg
     weight: float  # N
 
     @property

@@ -1,16 +1,14 @@
-"""One stride that repeats for ever."""
+"""Reference motions: one stride that repeats for ever, or a walk along a track."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from osimrl.errors import InputError
 from osimrl.model.outline import Array, Coordinate
-from osimrl.motion.files import Motion, read_motion
+from osimrl.motion.files import Motion
 
 _LARGEST_GAP = np.radians(5)  # between a cycle's first and last pose
 
@@ -49,16 +47,19 @@ class Cycle:
         return Motion(time, {each.name: poses[:, k] for k, each in enumerate(coordinates)})
 
 
-def read_cycle(path: Path, coordinates: list[Coordinate]) -> Cycle:
-    """A motion file whose last row starts the next stride."""
-    motion = read_motion(path)
-    if missing := [each.name for each in coordinates if each.name not in motion]:
-        raise InputError(f"{path}: has no column for the model's {', '.join(missing)}")
-    poses = np.column_stack([motion[each.name] for each in coordinates])
+@dataclass(frozen=True)
+class Track:
+    time: Array  # s
+    phases: Array  # in strides from the start
+    poses: Array
+
+
+def as_cycle(time: Array, poses: Array, coordinates: list[Coordinate]) -> Cycle | None:
+    """None unless the poses are one stride, whose last row starts the next."""
     change, angular = poses[-1] - poses[0], np.array([each.angular for each in coordinates])
-    if len(open_ends := np.flatnonzero(angular & (abs(change) > _LARGEST_GAP))):
-        raise InputError(
-            f"{path}: not one whole gait cycle. {coordinates[open_ends[0]].name} ends "
-            f"{np.degrees(change[open_ends[0]]):.0f} degrees from where it starts."
-        )
-    return Cycle.from_samples(motion.time, poses, np.where(angular, 0.0, change))
+    hip = poses[:, [each.name for each in coordinates].index("hip_flexion_r")]
+    swings = np.count_nonzero(np.diff(hip[abs(hip - hip.mean()) > 0.5 * hip.std()] > hip.mean()))
+    advances = any(change[k] > 0 for k, each in enumerate(coordinates) if each.name == "pelvis_tx")
+    if (abs(change[angular]) > _LARGEST_GAP).any() or swings > 2 or not advances:
+        return None
+    return Cycle.from_samples(time, poses, np.where(angular, 0.0, change))

@@ -1,6 +1,7 @@
-"""Reads and writes motions: OpenSim's .mot and .sto files, and CSV."""
+"""Reads and writes motions: OpenSim's .mot and .sto files, CSV, and marker files."""
 
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -11,10 +12,19 @@ from osimrl.errors import InputError, suggestion
 from osimrl.files import PathLike
 from osimrl.tables import Table, read_table
 
+MARKER_SUFFIXES = ".trc", ".c3d"
+
+_TIME_NAMES = "time_(s)", "time(s)", "time_[s]", "time_s", "header"  # the last is Camargo's
 # A file's inDegrees covers angles only. These names are OpenSim's custom for everything else.
-_NOT_AN_ANGLE = re.compile(r"(_t[xyz](_[rl])?(/value|/speed|_u)?|activation|fiber_length)$", re.I)
-_LARGEST_ANGLE = 2 * np.pi  # rad; a file with more must be in degrees
-_SMALLEST_SWING = 2.0  # degrees; a file in which no angle moves this far must be in radians
+_NOT_AN_ANGLE = re.compile(
+    r"_t[xyz](_[rl])?([/_](value|speed|vel|u))?$|_(pos_|[pv])?[xyz]$|^(index|frame#?|sample)$"
+    r"|(activation|excitation|length|force|moment|torque|power)$",
+    re.I,
+)
+_JOINT_ANGLE = re.compile(r"angle|flex|duction|rotation|extension|bending|tilt|list", re.I)
+_RATE = re.compile(r"[/_](speed|vel|velocity|acc|u)$", re.I)
+_LARGEST_ANGLE = 2 * np.pi  # rad; a joint that goes further must be in degrees
+_SMALLEST_SWING = 2.5  # degrees; a file in which no joint moves this far must be in radians
 
 
 class Motion(Mapping[str, NDArray[np.float64]]):
@@ -26,9 +36,12 @@ class Motion(Mapping[str, NDArray[np.float64]]):
         self.time, self._columns = time, dict(columns)
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
-        for known, values in self._columns.items():
-            if known.lower() == name.lower():
-                return values
+        """A coordinate's name also finds its state, such as /jointset/knee_r/NAME/value."""
+        wanted = name.lower()
+        for matches in (wanted.__eq__, lambda known: known.endswith(f"/{wanted}/value")):
+            for known, values in self._columns.items():
+                if matches(known.lower()):
+                    return values
         raise KeyError(f"The motion has no column '{name}'. {suggestion(name, self)}")
 
     def __iter__(self) -> Iterator[str]:
@@ -36,6 +49,10 @@ class Motion(Mapping[str, NDArray[np.float64]]):
 
     def __len__(self) -> int:
         return len(self._columns)
+
+    def between(self, start: float, end: float) -> "Motion":
+        rows = (start <= self.time) & (self.time <= end)
+        return Motion(self.time[rows], {name: values[rows] for name, values in self.items()})
 
     def save(self, path: Path, notes: str = "") -> None:
         """Write a .mot file in radians, with `notes` in its header."""
@@ -48,31 +65,60 @@ class Motion(Mapping[str, NDArray[np.float64]]):
 
 
 def read_motion(path: PathLike, degrees: bool | None = None) -> Motion:
-    """Read a table with a `time` column. A row count in the header is ignored: all rows are read.
+    """Read a table with a `time` column, or joint angles from a .trc or .c3d file of markers.
 
-    The unit of angles comes from `degrees`, else from the file's inDegrees line, else from their
-    size where only one reading is a plausible movement.
+    Every row is read, whatever count the header gives. The unit of angles comes from `degrees`,
+    else from the file's inDegrees line, else from their size if only one reading is a plausible
+    movement. A warning then says which.
     """
-    table = read_table(path, ["time"])
+    if Path(path).suffix.lower() in MARKER_SUFFIXES:
+        from osimrl.motion.inverse_kinematics import angles_from_markers  # loads OpenSim
+
+        return Motion(*angles_from_markers(Path(path)))
+    table = read_table(path, ["time"], aliases={"time": _TIME_NAMES})
     time = table.increasing_column("time")
     names = [name for name in table.numeric_names() if name.lower() != "time"]
     columns = {name: table.column(name) for name in names}
+    if (stated := _stated(table, "nRows", r"\d{1,9}")) and int(stated) != len(time):
+        warnings.warn(f"{path}: says nRows={stated}. All {len(time)} rows are read.", stacklevel=2)
     angles = [name for name in columns if not _NOT_AN_ANGLE.search(name)]
     if degrees is None:
-        degrees = bool(angles) and _in_degrees(table, np.array([columns[name] for name in angles]))
+        degrees = _in_degrees(table, {n: columns[n] for n in angles if not _RATE.search(n)})
     if degrees:
         columns |= {name: np.radians(columns[name]) for name in angles}
     return Motion(time, columns)
 
 
-def _in_degrees(table: Table, angles: NDArray[np.float64]) -> bool:
-    if stated := re.search(r"^\W*inDegrees\s*=\s*(yes|no)", "\n".join(table.title), re.I | re.M):
-        return stated[1].lower() == "yes"
-    if abs(angles).max() > _LARGEST_ANGLE:
-        return True
-    if np.ptp(angles, axis=1).max() < _SMALLEST_SWING and abs(angles).max() < np.pi:
-        return False
-    raise InputError(
-        f"{table.path}: its angles could be in degrees or in radians. "
-        "Put the line inDegrees=yes or inDegrees=no above the column names."
+def _stated(table: Table, key: str, values: str) -> str | None:
+    found = re.search(rf"^\W*{key}\s*=\s*({values})", "\n".join(table.title), re.I | re.M)
+    return found[1].lower() if found else None
+
+
+def _in_degrees(table: Table, angles: dict[str, NDArray[np.float64]]) -> bool:
+    joints = {name: values for name, values in angles.items() if _JOINT_ANGLE.search(name)}
+    # A heading counts whole turns, so it says nothing about the unit.
+    telling = {n: v for n, v in (joints or angles).items() if "pelvis_rotation" not in n.lower()}
+    stated = _stated(table, "inDegrees", "yes|no")
+    if not telling:
+        return stated == "yes"
+    largest = max(telling, key=lambda name: abs(telling[name]).max())
+    size, swing = abs(telling[largest]).max(), max(map(np.ptp, telling.values()))
+    if stated == "no" and size > _LARGEST_ANGLE and re.search("knee|hip|ankle", largest, re.I):
+        raise InputError(
+            f"{table.path}: says inDegrees=no, but {largest} reaches {size:.3g}, which is over a "
+            "full turn. Correct that line, or pass degrees=True or degrees=False."
+        )
+    if stated:
+        return stated == "yes"
+    if size <= _LARGEST_ANGLE and not (swing < _SMALLEST_SWING and size < np.pi):
+        raise InputError(
+            f"{table.path}: its angles could be in degrees or in radians. "
+            "Put the line inDegrees=yes or inDegrees=no above the column names."
+        )
+    unit = "degrees" if size > _LARGEST_ANGLE else "radians"
+    warnings.warn(
+        f"{table.path}: states no unit. Its angles are read as {unit}, since the largest, "
+        f"{largest}, reaches {size:.3g}.",
+        stacklevel=3,
     )
+    return unit == "degrees"

@@ -63,3 +63,15 @@ class MuscleState:
         rates[TENDON_FORCE] = fiber.tendon_change(path.rate, speed)
         tension = fiber.tendon + fiber.tendon_change(0.0, stiff_lead * speed)
         return Action(tension if curves.can_push else maximum(tension, 0.0), 0.0, rates)
+
+    def fiber(self) -> list[Scalar]:
+        """Its length and speed, and its active and whole force in units of the isometric one."""
+        curves, path, (tension, _, rates) = self._curves, self._path, self.action(0.0, 0.0)
+        rigid = curves.muscle.rigid_tendon
+        slack = path.value - curves.muscle.tendon_slack_length
+        length = curves.fiber_over(slack) if rigid else self.fiber_length()
+        length = maximum(length, max(curves.muscle.shortest_fiber, 1.001 * curves.width, 1e-6))
+        cosine = curves.along_tendon(length) / length
+        speed = path.rate * cosine if rigid else rates[FIBER_LENGTH]
+        passive = curves.passive(length)[0] + curves.damping * speed / curves.fastest
+        return [length, speed, tension / cosine - passive, tension / cosine]

@@ -134,6 +134,18 @@ class Instant:
         }
         return [tensions.get(muscle.path, 0.0) for muscle in self.outline.muscles]
 
+    def fibers(self) -> list[list[Scalar]]:
+        """Length, speed, active and whole force in SI units, for each of the outline's muscles."""
+        found = {}
+        for muscle in self.mechanics.muscles:
+            length, speed, *forces = self.muscle(muscle)[1].fiber()
+            found[muscle.path] = [
+                length,
+                speed,
+                *(f * self.system.strengths[muscle.path] for f in forces),
+            ]
+        return [found.get(muscle.path, [0.0] * 4) for muscle in self.outline.muscles]
+
     def contact_forces(self) -> list[Vector]:
         """N in ground axes, on each of the outline's contact bodies."""
         forces = {name: zeros(3) for name in self.outline.contact_bodies}

@@ -32,5 +32,8 @@ class Backend(Protocol):
     def forces(self, batch: Batch) -> tuple[Columns, Columns]:
         """The tendon force of each muscle, and x, y, z of the force on each contact body."""
 
+    def fibers(self, batch: Batch) -> Columns:
+        """For each muscle in turn: its fibre's length, speed, active force and whole force."""
+
     def equilibrate(self, batch: Batch) -> Columns:
         """The state with every muscle fibre at rest in its pose."""

@@ -37,12 +37,19 @@ class CompiledBackend:
         tendons, contacts = self._forces(*batch, threads=self.threads)
         return tendons, contacts
 
+    def fibers(self, batch: Batch) -> Columns:
+        return self._fibers(*batch, threads=self.threads)[0]
+
     def equilibrate(self, batch: Batch) -> Columns:
         return self._equilibrate(*batch)[0]
 
     @cached_property
     def _forces(self) -> Kernel:
         return self._kernel(_forces)
+
+    @cached_property
+    def _fibers(self) -> Kernel:
+        return self._kernel(_fibers)
 
     @cached_property
     def _equilibrate(self) -> Kernel:
@@ -76,6 +83,10 @@ def _advance(system: System, state: State, timing: list[Scalar]) -> _Outputs:
 def _forces(system: System, state: State) -> _Outputs:
     instant = Instant(system, state)
     return [instant.tendon_forces(), [part for force in instant.contact_forces() for part in force]]
+
+
+def _fibers(system: System, state: State) -> _Outputs:
+    return [[part for fiber in Instant(system, state).fibers() for part in fiber]]
 
 
 def _equilibrate(system: System, state: State) -> _Outputs:

@@ -72,6 +72,18 @@ class OpenSimBackend:
             contacts[:, column] = totals.ravel()
         return tendons, contacts
 
+    def fibers(self, batch: Batch) -> Columns:
+        result = np.full((len(self._muscles), 4, batch.state.shape[1]), np.nan)
+        for column, state in self.each(batch):
+            self._model.realizeDynamics(state)
+            for row, muscle in enumerate(self._muscles):
+                readers = [muscle.getFiberLength, muscle.getFiberVelocity]
+                readers += [muscle.getActiveFiberForce, muscle.getFiberForce]
+                result[row, :, column] = [
+                    read(state) * muscle.get_appliesForce() for read in readers
+                ]
+        return result.reshape(-1, batch.state.shape[1])
+
     def equilibrate(self, batch: Batch) -> Columns:
         result, held = np.array(batch.state, np.float64), batch.state.copy()
         held[self._speeds] = 0

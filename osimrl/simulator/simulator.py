@@ -28,6 +28,15 @@ class Forces(NamedTuple):
     contacts: NDArray[Any]  # (count, contact bodies, 3), N on the body, in ground axes
 
 
+class Fibers(NamedTuple):
+    """Each is (count, muscles)."""
+
+    length: NDArray[Any]  # m
+    speed: NDArray[Any]  # m/s, positive when it lengthens
+    active_force: NDArray[Any]  # N, along the fibre
+    force: NDArray[Any]  # N, with the passive part
+
+
 class Simulator:
     """Steps `count` independent copies of the model in an .osim file.
 
@@ -155,6 +164,12 @@ class Simulator:
         batch = self._batch() if state is None else self._other(state, controls, parameters)
         tendons, contacts = self._backend.forces(batch)
         return Forces(tendons.T, contacts.T.reshape(tendons.shape[1], len(self.contact_bodies), 3))
+
+    def fibers(self) -> Fibers:
+        """What each muscle's fibre is doing now."""
+        return Fibers(
+            *self._backend.fibers(self._batch()).reshape(-1, 4, self.count).transpose(1, 2, 0)
+        )
 
     def equilibrated(self, state: ArrayLike) -> NDArray[Any]:
         """Any number of states, with each muscle fibre at the length where it rests in its pose."""

@@ -1,43 +1,20 @@
 """Environment files (envs/) and agent files (marl/)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from osimrl import terrain
 from osimrl.errors import InputError, suggestion
 from osimrl.files import PathLike, bundled, existing_file
+from osimrl.model.contact_files import read_mesh
+from osimrl.model.feet import with_our_feet
 from osimrl.model.mesh import Mesh
 from osimrl.settings import Count, NonNegative, Positive, Settings, Share, read_settings
-
-
-class Level(Settings):
-    kind: Literal["level"]
-    length: Positive = 40.0  # m
-
-    def mesh(self) -> Mesh:
-        return terrain.level(self.length)
-
-    @property
-    def end(self) -> float:
-        """The x at which this kind of ground stops."""
-        return self.length
-
-
-class Stairs(Settings):
-    kind: Literal["stairs"]
-    rise: Positive = 0.17  # m
-    run: Positive = 0.30  # m
-    count: Annotated[int, Field(ge=1, le=terrain.MAX_STAIRS)] = 24
-
-    def mesh(self) -> Mesh:
-        return terrain.stairs(self.rise, self.run, self.count)
-
-    @property
-    def end(self) -> float:
-        return self.count * self.run
+from osimrl.tasks.grounds import Ground, OwnMesh, Span
 
 
 class Reward(Settings):
@@ -53,12 +30,16 @@ class Reward(Settings):
     speed_width: Positive = 2.0  # rad/s, RMS over the joints
     pelvis_position_width: Positive = 0.35  # m
     pelvis_velocity_width: Positive = 0.5  # m/s
+    leg_width: NonNegative = 0.0  # rad; if set, each hip, knee and ankle is also scored by itself
+    # The reward is multiplied by exp(-weight * cost) for each of these.
+    effort: NonNegative = 0.0  # the cost is the muscles' mean activation
+    impact: NonNegative = 0.0  # the cost is a foot's load beyond 1.2 body weights
 
 
 class Episode(Settings):
     duration: Positive = 10.0  # s
     control_period: Positive = 0.02  # s
-    max_step: Positive = 0.002  # s, of the compiled back end
+    max_step: Positive | None = None  # s, of the compiled back end; by default chosen for the model
 
 
 class Pushes(Settings):
@@ -70,12 +51,15 @@ class EnvironmentFile(Settings):
     version: Literal[1] = 1
     task: Literal["gait"] = "gait"
     model: str
-    agents: str
-    motions: Annotated[list[str], Field(min_length=1)]
-    terrain: Annotated[Level | Stairs, Field(discriminator="kind")]
+    add_feet: bool = False  # replace the model's contact with our foot meshes
+    agents: str = "../marl/single.toml"
+    motions: Annotated[list[str], Field(min_length=1, max_length=100)]
+    terrain: Ground | None = None  # None leaves the model its own floor, at y = 0
     reward: Reward = Reward()
     episode: Episode = Episode()
     pushes: Pushes = Pushes()
+    # Factors on parameters, drawn anew for each episode.
+    variation: dict[str, Span] = Field(default_factory=dict)
 
 
 class Levels(Settings):
@@ -95,6 +79,7 @@ class AgentSettings(Settings):
     levels: Levels | None = None  # continuous commands if there are none
     exploration: Positive = 0.3  # the first standard deviation of actions, which span -1 to 1
     gae_lambda: Share = 0.9
+    smoothness: NonNegative = 0.0  # weight in the loss of the squared change of action per step
 
 
 class IppoSettings(Settings):
@@ -109,6 +94,8 @@ class IppoSettings(Settings):
     target_kl: Positive = 0.03
     # Training episodes are cut short, so that the learner meets the difficult starts more often.
     training_duration: Positive = 3.0  # s
+    # The weight of imitation passes to the goal between these two numbers of samples.
+    fade_imitation: tuple[NonNegative, NonNegative] | None = None
     retry_chance: Share = 0.75  # that a training episode which fell is tried again from its start
     evaluation_interval: Count = 32  # updates between the points of the curve
     evaluation_episodes: Count = 128
@@ -130,22 +117,47 @@ class Environment:
     motions: list[Path]
     agents_path: Path
     agents: AgentsFile
+    terrain_file: Path | None
+
+    @cached_property
+    def mesh(self) -> Mesh | None:
+        ground = self.settings.terrain
+        if self.terrain_file:
+            return read_mesh(self.terrain_file)
+        try:
+            return None if ground is None or isinstance(ground, OwnMesh) else ground.mesh()
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
 
 
 def environment_names() -> list[str]:
     return sorted(path.stem for path in bundled("envs").glob("*.toml"))
 
 
-def load_environment(env: PathLike | Environment, model: PathLike | None = None) -> Environment:
-    """By bundled name or by path. `model` takes the place of the file's own model."""
+def load_environment(
+    env: PathLike | Environment,
+    model: PathLike | None = None,
+    changes: Mapping[str, Any] | None = None,
+) -> Environment:
+    """By bundled name or by path. `model` takes the place of the file's own model.
+
+    `changes` replace keys such as "reward.effort", or in the agents file "ippo.horizon".
+    """
     if isinstance(env, Environment):
-        return replace(env, model=existing_file(model).resolve()) if model else env
+        if changes:
+            raise InputError("changes need an environment's name or file")
+        return replace(env, model=_prepared(model, env.settings)) if model else env
     path = bundled("envs") / f"{env}.toml" if env in environment_names() else Path(env)
     if not path.exists() and not path.suffix:
         raise InputError(
             f"Unknown environment '{env}'. {suggestion(str(env), environment_names())}"
         )
-    settings = read_settings(path, EnvironmentFile)
+    changes = changes or {}
+    for_agents = {
+        key: value for key, value in changes.items() if key.startswith(("ippo.", "agents."))
+    }
+    own = {key: value for key, value in changes.items() if key not in for_agents}
+    settings = read_settings(path, EnvironmentFile, own)
 
     def find(key: str, name: str) -> Path:
         # The second place lets a copy of a bundled file, saved anywhere, find "../models".
@@ -154,12 +166,18 @@ def load_environment(env: PathLike | Environment, model: PathLike | None = None)
                 return (folder / name).resolve()
         raise InputError(f"{path}: '{key}' names {name}, but there is no {path.parent / name}")
 
-    agents = find("agents", settings.agents)
+    agents, ground = find("agents", settings.agents), settings.terrain
     return Environment(
         path=path.resolve(),
         settings=settings,
-        model=existing_file(model).resolve() if model else find("model", settings.model),
+        model=_prepared(model or find("model", settings.model), settings),
         motions=[find("motions", name) for name in settings.motions],
         agents_path=agents,
-        agents=read_settings(agents, AgentsFile),
+        agents=read_settings(agents, AgentsFile, for_agents),
+        terrain_file=find("file", ground.file) if isinstance(ground, OwnMesh) else None,
     )
+
+
+def _prepared(model: PathLike, settings: EnvironmentFile) -> Path:
+    path = existing_file(model).resolve()
+    return with_our_feet(path) if settings.add_feet else path

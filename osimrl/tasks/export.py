@@ -4,11 +4,12 @@ import hashlib
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
 from osimrl.files import PathLike, new_folder
-from osimrl.model.loader import LoadedModel, open_model
+from osimrl.model.loader import TERRAIN, LoadedModel, open_model
 from osimrl.model.opensim_api import components, opensim
 from osimrl.tasks.config import Environment, load_environment
 
@@ -18,7 +19,7 @@ ENVIRONMENT_FILE = "environment.toml"
 def export(env: PathLike | Environment, out: PathLike, model: PathLike | None = None) -> Path:
     """Write `out`/model.osim with its terrain and meshes, and an environment file that uses it."""
     environment = load_environment(env, model)
-    terrain = environment.settings.terrain.mesh()
+    terrain = environment.mesh
     LoadedModel(environment.model, terrain)  # any fault shows before anything is written
     folder = new_folder(out)
     with tempfile.TemporaryDirectory() as temporary:
@@ -34,14 +35,20 @@ def export(env: PathLike | Environment, out: PathLike, model: PathLike | None = 
     motions = [
         f"motion_{number}{path.suffix}" for number, path in enumerate(environment.motions, 1)
     ]
-    for source, name in zip(
-        [environment.agents_path, *environment.motions], ["agents.toml", *motions], strict=True
-    ):
+    for source, name in zip(environment.motions, motions, strict=True):
         shutil.copyfile(source, folder / name)
-    files = {"model": "model.osim", "agents": "agents.toml", "motions": motions}
-    content = tomli_w.dumps(environment.settings.model_dump() | files)
-    (folder / ENVIRONMENT_FILE).write_text(content, encoding="utf-8")
+    _write_settings(folder / "agents.toml", environment.agents.model_dump(exclude_none=True))
+    files: dict[str, Any] = {"model": "model.osim", "agents": "agents.toml", "motions": motions}
+    if environment.terrain_file:
+        files["terrain"] = {"kind": "mesh", "file": f"{TERRAIN}.obj"}
+    _write_settings(
+        folder / ENVIRONMENT_FILE, environment.settings.model_dump(exclude_none=True) | files
+    )
     return folder / "model.osim"
+
+
+def _write_settings(path: Path, content: dict[str, Any]) -> None:
+    path.write_text(tomli_w.dumps(content), encoding="utf-8")
 
 
 def exported_hashes(environment: Environment) -> dict[str, str]:

@@ -1,17 +1,24 @@
 """Walking and climbing by imitation of a gait cycle."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from osimrl.errors import InputError
+from osimrl.names import select
 from osimrl.simulator.simulator import Simulator
+from osimrl.simulator.trial import COPIES, USUAL_STEP
 from osimrl.tasks.agents import build_agents
 from osimrl.tasks.config import Environment
+from osimrl.tasks.motions import Motions
 from osimrl.tasks.references import References
-from osimrl.tasks.signals import Rows, Signals
+from osimrl.tasks.rewards import reward_terms, total_reward
+from osimrl.tasks.signals import Rows, Sensed, Signals
+from osimrl.tasks.starts import Starts
+from osimrl.tasks.walker import Walker
 
 # The walker has fallen, or lost its way for good, when its pelvis is this far from the reference's.
 FALLEN_DROP = 0.25  # m
@@ -19,9 +26,6 @@ FALLEN_ANGLE = 0.8  # rad, about any axis
 STRAYED = 0.6  # m, forwards or sideways
 
 RUNAWAY_SPEED = 1e3  # rad/s or m/s; only a simulation that has diverged gets here
-
-PELVIS_POSITION = ["pelvis_tx", "pelvis_ty", "pelvis_tz"]
-PELVIS_ANGLES = ["pelvis_tilt", "pelvis_list", "pelvis_rotation"]
 
 
 class Outcome(NamedTuple):
@@ -40,7 +44,8 @@ class GaitTask:
     Observations: by agent, the signals that the same file names.
     Reward: shared; `imitation` of the reference's angles and speeds, plus a `goal` for the pelvis.
     Start: in the reference's pose and motion at a random phase, with the muscles at rest.
-    Termination: a fall, or a simulation that diverges. Truncation: the episode's duration.
+    Termination: a fall, or a simulation that diverges. Truncation: the episode's duration, or
+    the end of a track.
     """
 
     def __init__(
@@ -52,36 +57,51 @@ class GaitTask:
         time_limit: float = np.inf,
     ) -> None:
         self.environment, self.settings, self.count = environment, environment.settings, count
-        self.simulator = Simulator(
+        episode = self.settings.episode
+        self.simulator = simulator = Simulator(
             environment.model,
             count,
             backend,
             threads,
-            terrain=self.settings.terrain.mesh(),
-            max_step=self.settings.episode.max_step,
+            terrain=environment.mesh,
+            max_step=episode.max_step or USUAL_STEP,
         )
-        outline = self.simulator.outline
-        names = [each.name for each in outline.coordinates]
-        if missing := [name for name in PELVIS_POSITION + PELVIS_ANGLES if name not in names]:
-            raise InputError(f"{environment.model}: walking needs {', '.join(missing)} to be free")
-        self._size = len(names)
-        self._pelvis = np.array([names.index(name) for name in PELVIS_POSITION])
-        self._pelvis_angles = [names.index(name) for name in PELVIS_ANGLES]
-        self._joints = np.flatnonzero([each.angular for each in outline.coordinates])
-        self._references = References(environment, self.simulator)
+        outline = simulator.outline
+        self.walker = Walker(outline, environment.model)
+        self._size = self.walker.size
+        self._references = References(Motions(environment, simulator, self.walker).load())
+        self._starts = Starts(environment, simulator, self.walker, self._references, time_limit)
+        if episode.max_step is None:
+            typical = self._starts.draw(COPIES, np.random.default_rng(0))
+            simulator.max_step = simulator.suitable_step(self._starts.states(*typical), coarse=True)
+        self._variation = [
+            (
+                select(
+                    [pattern], simulator.parameter_names, f"{environment.path}: variation names"
+                ),
+                span,
+            )
+            for pattern, span in self.settings.variation.items()
+        ]
+        for columns, span in self._variation:
+            for column, factor in product(columns, span):
+                if why := outline.parameters[column].why_not(factor):
+                    raise InputError(f"{environment.path}: {why}")
         self._signals = Signals(self.simulator)
         self.signal_names = self._signals.names
         self.agents = build_agents(
             environment.agents, self.signal_names, outline.controls, environment.agents_path
         )
-        episode = self.settings.episode
         self.episode_steps = max(
             1, round(min(episode.duration, time_limit) / episode.control_period)
         )
 
+        self.imitation_left = 1.0  # the share of its weight; the rest goes to the goal
         self.random = np.random.default_rng()
         self.motion = np.zeros(count, np.int64)
         self.first_phase, self.phase = np.zeros(count), np.zeros(count)  # in cycles
+        self.aside = np.zeros(count)  # m from the middle of the ground
+        self.stride_time = np.ones(count)  # s
         self.age = np.zeros(count, np.int64)  # in steps
         self.signals = np.zeros((len(self.signal_names), count), np.float32)
 
@@ -101,13 +121,12 @@ class GaitTask:
         rows, fresh = np.flatnonzero(chosen), np.flatnonzero(chosen & ~np.asarray(retry))
         if not len(rows):
             return
-        self.motion[fresh] = self.random.integers(len(self._references.durations), size=len(fresh))
-        self.first_phase[fresh] = self.random.random(len(fresh))
+        drawn = self._starts.draw(len(fresh), self.random)
+        self.motion[fresh], self.first_phase[fresh], self.aside[fresh] = drawn
         self.phase[rows], self.age[rows] = self.first_phase[rows], 0
-        reference = self._references.at(self.motion[rows], self.phase[rows])
-        state = np.tile(self.simulator.outline.default_state, (len(rows), 1))
-        state[:, : 2 * self._size] = reference.T
-        self.simulator.state[rows] = state = self.simulator.equilibrated(state)
+        self._vary(fresh)
+        state = self._starts.states(self.motion[rows], self.phase[rows], self.aside[rows])
+        self.simulator.state[rows] = state
         idle = np.zeros((len(self.simulator.control_names), len(rows)), np.float32)
         self.sense(rows, state.T, idle)
 
@@ -117,42 +136,56 @@ class GaitTask:
         self._push(period)
         before = self.simulator.state.T
         state = self.simulator.step(controls, period).T
-        diverged = ~(abs(state).max(axis=0) < RUNAWAY_SPEED)  # true of NaN as well
+        runaway = abs(state[self._size : 2 * self._size]).max(axis=0) > RUNAWAY_SPEED
+        diverged = runaway | ~np.isfinite(state.sum(axis=0))
         state[:, diverged] = before[:, diverged]  # so that nothing downstream meets NaN
 
-        self.phase += period / self._references.durations[self.motion]
+        self.phase += period / self.stride_time
         self.age += 1
-        errors = self.sense(slice(None), state, controls.T)
+        errors, self.sensed = self.sense(slice(None), state, controls.T)
 
-        info = self._reward_terms(errors)
-        weights = self.settings.reward
-        reward = (weights.imitation * info["imitation"] + weights.goal * info["goal"]) * ~diverged
+        info = reward_terms(self.settings.reward, self.walker, errors, self.sensed)
+        reward = total_reward(self.settings.reward, info, self.imitation_left) * ~diverged
+        self.errors, self.controls = errors, controls.T
         info |= {"fell": self._has_fallen(errors) & ~diverged, "diverged": diverged}
         terminated = info["fell"] | diverged
-        truncated = (self.age >= self.episode_steps) & ~terminated
+        arrived = self.phase >= self._references.last_phases[self.motion]
+        truncated = ((self.age >= self.episode_steps) | arrived) & ~terminated
         return Outcome(reward.astype(np.float32), terminated, truncated, info)
 
-    def sense(self, rows: NDArray[np.int64] | slice, state: Rows, controls: Rows) -> Rows:
+    def sense(
+        self, rows: NDArray[np.int64] | slice, state: Rows, controls: Rows
+    ) -> tuple[Rows, Sensed]:
         """Renew these walkers' signals. Returns their values and speeds less the reference's."""
-        errors = state[: 2 * self._size] - self._references.at(self.motion[rows], self.phase[rows])
-        self.signals[:, rows] = self._signals(state, controls, errors, self.phase[rows])
-        return np.asarray(errors)
+        reference = self._references.at(self.motion[rows], self.phase[rows])
+        errors, self.stride_time[rows] = state[: 2 * self._size] - reference[:-1], reference[-1]
+        errors[self.walker.position[2:]] -= self.aside[rows]
+        factors = self.simulator.parameters[rows].T if self._variation else None
+        sensed = self._signals(state, controls, factors, errors, self.phase[rows])
+        self.signals[:, rows] = sensed.signals
+        return errors, sensed
 
     def snapshot(self) -> dict[str, NDArray[Any]]:
         """With the state of `random`, all that is needed to go on from here."""
-        own = {
-            name: getattr(self, name)
-            for name in ("motion", "first_phase", "phase", "age", "signals")
-        }
-        return {
-            name: np.array(values, order="C")
-            for name, values in {**own, "state": self.simulator.state}.items()
-        }
+        names = "motion", "first_phase", "phase", "aside", "age", "signals"
+        own = {name: getattr(self, name) for name in names}
+        own |= {"state": self.simulator.state, "parameters": self.simulator.parameters}
+        return {name: np.array(values, order="C") for name, values in own.items()}
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
-        self.simulator.state = snapshot["state"]
-        for name in snapshot.keys() - {"state"}:
-            setattr(self, name, np.array(snapshot[name]))
+        for name, values in snapshot.items():
+            setattr(
+                self.simulator if name in ("state", "parameters") else self, name, np.array(values)
+            )
+        self.stride_time[:] = self._references.at(self.motion, self.phase)[-1]
+
+    def _vary(self, rows: NDArray[np.int64]) -> None:
+        if self._variation:
+            factors = self.simulator.parameters.copy()
+            for columns, span in self._variation:
+                size = len(rows), len(columns)
+                factors[rows[:, None], columns] = self.random.uniform(min(span), max(span), size)
+            self.simulator.parameters = factors
 
     def _controls(self, actions: Mapping[str, ArrayLike]) -> NDArray[Any]:
         if actions.keys() != self.agents.keys():
@@ -165,38 +198,12 @@ class GaitTask:
     def _push(self, period: float) -> None:
         pushes = self.settings.pushes
         if pushes.per_second:
+            along = self._size + np.array(self.walker.horizontal)
             pushed = np.flatnonzero(self.random.random(self.count) < pushes.per_second * period)
-            change = self.random.normal(0, pushes.speed_change, (len(pushed), 2))
-            self.simulator.state[pushed[:, None], self._size + self._pelvis[[0, 2]]] += change
-
-    def _reward_terms(self, errors: Rows) -> dict[str, NDArray[Any]]:
-        reward, squares = self.settings.reward, errors * errors
-        values, speeds = squares[: self._size], squares[self._size :]
-        angles, offset = values[self._joints].mean(axis=0), values[self._pelvis].sum(axis=0)
-        position = _closeness(angles, reward.angle_width) * _closeness(
-            offset, reward.pelvis_offset_width
-        )
-        position *= _closeness(values[self._pelvis[1]], reward.pelvis_height_width)
-        velocity = _closeness(speeds[self._joints].mean(axis=0), reward.speed_width)
-        if reward.goal_measure == "pelvis_position":
-            goal = _closeness(offset, reward.pelvis_position_width)
-        else:
-            goal = _closeness(speeds[self._pelvis].sum(axis=0), reward.pelvis_velocity_width)
-        return {
-            "imitation": position + reward.velocity_share * (velocity - position),
-            "imitation_position": position,
-            "imitation_velocity": velocity,
-            "goal": goal,
-            "joint_rms_deg": np.degrees(np.sqrt(angles)),
-        }
+            change = self.random.normal(0, pushes.speed_change, (len(pushed), len(along)))
+            self.simulator.state[pushed[:, None], along] += change
 
     def _has_fallen(self, errors: Rows) -> NDArray[np.bool_]:
-        ahead, above, aside = errors[self._pelvis]
-        toppled = abs(errors[self._pelvis_angles]).max(axis=0) > FALLEN_ANGLE
-        return np.asarray(
-            toppled | (above < -FALLEN_DROP) | (np.maximum(abs(ahead), abs(aside)) > STRAYED)
-        )
-
-
-def _closeness(squared_miss: NDArray[Any], width: float) -> NDArray[Any]:
-    return np.asarray(np.exp(squared_miss * (-1 / width**2)))
+        toppled = abs(errors[self.walker.attitude]).max(axis=0, initial=0) > FALLEN_ANGLE
+        strayed = abs(errors[self.walker.horizontal]).max(axis=0) > STRAYED
+        return np.asarray(toppled | strayed | (errors[self.walker.height] < -FALLEN_DROP))

@@ -1,17 +1,24 @@
 """Everything that an agent of a gait task could observe, by name."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from osimrl.model.outline import Parameter
 from osimrl.simulator.simulator import Simulator
 
 Rows = NDArray[Any]  # one column per simulation
 
 # Body weights. A stubbed toe gives spikes a hundred times this, which would swamp input statistics.
 FORCE_SENSOR_RANGE = 2.0
+
+
+class Sensed(NamedTuple):
+    signals: Rows
+    activation: NDArray[Any]  # the mean over the muscles
+    foot_loads: Rows  # upward, in body weights and not saturated: right, then left
 
 
 class Signals:
@@ -26,6 +33,13 @@ class Signals:
 
         lagging = [c for c in outline.controls if f"{c.path}/activation" in row_of]
         self._activations = [row_of[f"{c.path}/activation"] for c in lagging]
+        # A muscle without activation dynamics is as active as its control.
+        self._muscle_states = [
+            row_of[f"{m.path}/activation"] for m in outline.muscles if m in lagging
+        ]
+        self._muscle_controls = [
+            outline.controls.index(m) for m in outline.muscles if m not in lagging
+        ]
         elastic = [m for m in outline.muscles if f"{m.path}/fiber_length" in row_of]
         self._fibers = [row_of[f"{m.path}/fiber_length"] for m in elastic]
         self._optimal_lengths = _column(m.optimal_fiber_length for m in elastic)
@@ -37,6 +51,9 @@ class Signals:
         self._motor_controls = [outline.controls.index(motor) for motor in motors]
         self._motor_activations = [row_of[f"{motor.path}/activation"] for motor in motors]
         self._motor_speeds = [self._size + coordinates.index(str(m.coordinate)) for m in motors]
+        self._motor_factors = [
+            outline.parameters.index(Parameter("optimal_force", m.path)) for m in motors
+        ]
         self._motor_strengths = _column(motor.optimal_force for motor in motors)
 
         groups = {
@@ -53,11 +70,18 @@ class Signals:
         }
         self.names = [f"{group}.{name}" for group, names in groups.items() for name in names]
 
-    def __call__(self, state: Rows, controls: Rows, errors: Rows, phases: Rows) -> Rows:
+    def __call__(
+        self, state: Rows, controls: Rows, factors: Rows | None, errors: Rows, phases: Rows
+    ) -> Sensed:
         """`errors` are the coordinates' values and speeds, less the reference's."""
-        tendons, contacts = self._simulator.forces(state.T)
+        given = controls.T if self._muscle_controls else None
+        tendons, contacts = self._simulator.forces(
+            state.T, given, None if factors is None else factors.T
+        )
         ground = np.einsum("fb,nba->fan", self._feet, contacts).reshape(6, -1)
         torques = state[self._motor_activations] * self._motor_strengths
+        if factors is not None:
+            torques = torques * factors[self._motor_factors]
         turn = (2 * np.pi * (phases % 1)).astype(np.float32)
         rows = [
             state[self._angles],
@@ -72,7 +96,11 @@ class Signals:
             errors,
             [np.sin(turn), np.cos(turn)],
         ]
-        return np.concatenate(rows, dtype=np.float32)
+        active = state[self._muscle_states].sum(axis=0) + controls[self._muscle_controls].sum(
+            axis=0
+        )
+        activation = active / max(len(self._strengths), 1)
+        return Sensed(np.concatenate(rows, dtype=np.float32), activation, ground[[1, 4]])
 
 
 def _column(values: Iterable[float | None]) -> NDArray[np.float32]:

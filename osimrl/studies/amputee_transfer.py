@@ -1,0 +1,205 @@
+"""Transfer between terrains: the paper's three area ratios, and every source on every target."""
+
+import json
+import os
+from collections.abc import Sequence
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from osimrl.errors import InputError, suggestion
+from osimrl.files import PathLike, new_folder, write_atomically
+from osimrl.learning.curves import Curve
+from osimrl.learning.training import check_budget
+from osimrl.studies.runs import Run, finish
+from osimrl.studies.transfer_plots import plot_curves, plot_matrix
+
+FORMAT_VERSION = 1
+TERRAINS = "level", "ramp", "stairs", "uneven"
+PAPER = {"uneven": 0.516, "ramp": 1.421, "stairs": 0.560}
+METHODS = "copy", "loosen"
+SOURCE = "amputee-level"
+DEFAULT_SAMPLES, DEFAULT_SEEDS = 2_000_000, 3
+RESULT, CURVES, MATRIX = "result.json", "curves.png", "matrix.png"
+
+_SCRATCH_BUDGETS = 2  # a run from scratch goes on until it can serve as a source
+_CHANGES = {"ippo.evaluation_episodes": 64}
+_RESAMPLES = 10_000
+
+
+def run_study(
+    out: PathLike,
+    *,
+    samples: int | None = None,
+    seeds: int = DEFAULT_SEEDS,
+    terrains: Sequence[str] = TERRAINS,
+    matrix: bool = True,
+    cores: int | None = None,
+) -> dict[str, Any]:
+    """Returns what it writes to result.json. Run it again on the same folder to go on or to add.
+
+    The runs are separate processes, so a script must call this under `if __name__ == "__main__":`.
+    """
+    check_budget(samples, None)
+    if seeds < 1 or (cores is not None and cores < 1):
+        raise InputError("seeds and cores must be at least 1")
+    if unknown := [name for name in terrains if name not in TERRAINS]:
+        raise InputError(f"Unknown terrain '{unknown[0]}'. {suggestion(unknown[0], TERRAINS)}")
+    folder, budget = Path(out), samples or DEFAULT_SAMPLES
+    if not (folder / "scratch").is_dir():
+        (new_folder(folder) / "scratch").mkdir()
+    terrains = [name for name in TERRAINS if name in terrains]
+    pairs = list(permutations(terrains, 2)) if matrix else []
+    targets = [name for name in PAPER if name in terrains]
+
+    def runs(
+        place: str, terrain: str, length: int, inits: Sequence[Any] = (), **more: Any
+    ) -> list[Run]:
+        inits = inits or [None] * seeds
+        return [
+            Run(
+                folder / place / f"seed{seed}",
+                f"amputee-{terrain}",
+                seed,
+                length,
+                init,
+                changes=_CHANGES,
+                **more,
+            )
+            for seed, init in enumerate(inits)
+        ]
+
+    scratch = {
+        name: runs(f"scratch/{name}", name, _SCRATCH_BUDGETS * budget)
+        for name in (terrains if pairs else targets)
+    }
+    headline = {
+        (target, method): runs(
+            f"{method}/{target}", target, budget, [SOURCE] * seeds, warm_start=method
+        )
+        for target in targets
+        for method in METHODS
+    }
+    cells = {
+        (source, target): runs(
+            f"matrix/{source}-to-{target}",
+            target,
+            budget,
+            [str(run.folder) for run in scratch[source]],
+        )
+        for source, target in pairs
+    }
+    for title, groups in (("from scratch", scratch), ("matrix", cells), ("from level", headline)):
+        finish(
+            [run for group in groups.values() for run in group], cores or os.cpu_count() or 1, title
+        )
+
+    def curves(group: list[Run]) -> list[Curve]:
+        return [run.curve for run in group]
+
+    def compared(group: list[Run], target: str) -> dict[str, Any]:
+        return _compare(curves(group), curves(scratch[target]), budget)
+
+    result = {
+        "version": FORMAT_VERSION,
+        "samples": budget,
+        "seeds": seeds,
+        "from_level": {
+            target: {"paper": PAPER[target]}
+            | {m: compared(headline[target, m], target) for m in METHODS}
+            for target in targets
+        },
+        "matrix": {
+            source: {t: compared(cells[source, t], t) for t in terrains if t != source}
+            for source in (terrains if pairs else [])
+        },
+        "scratch_success": {
+            name: {
+                "at_budget": _success(curves(group), budget),
+                "at_end": _success(curves(group), np.inf),
+            }
+            for name, group in scratch.items()
+        },
+    }
+    write_atomically(folder / RESULT, (json.dumps(result, indent=2) + "\n").encode())
+    if targets:
+        arms = {
+            t: {"scratch": curves(scratch[t])} | {m: curves(headline[t, m]) for m in METHODS}
+            for t in targets
+        }
+        plot_curves(arms, budget, folder / CURVES)
+    if pairs:
+        plot_matrix(result, folder / MATRIX)
+    return result
+
+
+def describe_study(result: dict[str, Any]) -> str:
+    """Markdown tables."""
+
+    def ratio(cell: dict[str, Any]) -> str:
+        low, high = cell["interval"]
+        return f"{cell['area_ratio']:.2f} ({low:.2f} to {high:.2f})"
+
+    def table(*rows: Sequence[str]) -> list[str]:
+        header, *body = (f"| {' | '.join(row)} |" for row in rows)
+        return ["", header, "|---" * len(rows[0]) + "|", *body]
+
+    lines = [
+        f"Area ratios at {result['samples'] / 1e6:g} million samples, with 95% bootstrap intervals "
+        f"over {result['seeds']} seeds."
+    ]
+    rows = []
+    for target, row in result["from_level"].items():
+        rates = [
+            result["scratch_success"][target]["at_budget"],
+            *(row[m]["success"] for m in METHODS),
+        ]
+        ratios = [f"{row['paper']:.3f}", *(ratio(row[method]) for method in METHODS)]
+        rows.append([target, *ratios, ", ".join(f"{rate:.0%}" for rate in rates)])
+    header = [
+        "From level to",
+        "Paper",
+        "Plain copy",
+        "Loosened",
+        "Success: scratch, copy, loosened",
+    ]
+    lines += table(header, *rows) if rows else []
+    if matrix := result["matrix"]:
+        rows = [
+            [s, *(ratio(row[t]) if t in row else "" for t in matrix)] for s, row in matrix.items()
+        ]
+        lines += table(["Source", *(f"To {target}" for target in matrix)], *rows)
+    return "\n".join(lines)
+
+
+def _compare(transfer: list[Curve], scratch: list[Curve], budget: int) -> dict[str, Any]:
+    """The ratio of the mean areas. Each arm's seeds are resampled apart for the interval."""
+
+    def areas(samples: float) -> Any:
+        return np.array([[curve.area(0, samples) for curve in arm] for arm in (transfer, scratch)])
+
+    def ratio(means: Any) -> Any:
+        return (means[0] - means[1]) / abs(means[1])
+
+    picks = np.random.default_rng(0).integers(len(scratch), size=(2, _RESAMPLES, len(scratch)))
+    resampled = np.array(
+        [arm[each].mean(axis=1) for arm, each in zip(areas(budget), picks, strict=True)]
+    )
+    return {
+        "area_ratio": float(ratio(areas(budget).mean(axis=1))),
+        "interval": np.quantile(ratio(resampled), [0.025, 0.975]).tolist(),
+        "by_seed": ratio(areas(budget)).tolist(),
+        "at_half_budget": float(ratio(areas(budget / 2).mean(axis=1))),
+        "success": _success(transfer, budget),
+    }
+
+
+def _success(curves: list[Curve], samples: float) -> float:
+    rates = [
+        np.interp(samples, c.samples, c.success_rates)
+        for c in curves
+        if c.success_rates is not None
+    ]
+    return float(np.mean(rates))

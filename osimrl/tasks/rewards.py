@@ -1,0 +1,54 @@
+"""The reward of a gait task. Every array has one entry, or one column, per walker."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from osimrl.tasks.config import Reward
+from osimrl.tasks.signals import Rows, Sensed
+from osimrl.tasks.walker import Walker
+
+USUAL_PEAK_LOAD = 1.2  # body weights under one foot, as in people who walk
+
+Terms = dict[str, NDArray[Any]]
+
+
+def reward_terms(settings: Reward, walker: Walker, errors: Rows, sensed: Sensed) -> Terms:
+    """Scores from 0 to 1, and then costs from 0 upwards."""
+    squares = errors * errors
+    values, speeds = squares[: walker.size], squares[walker.size :]
+    angles, offset = values[walker.angles].mean(axis=0), values[walker.position].sum(axis=0)
+    position = _closeness(angles, settings.angle_width)
+    position *= _closeness(offset, settings.pelvis_offset_width)
+    position *= _closeness(values[walker.height], settings.pelvis_height_width)
+    if settings.leg_width:
+        position *= _closeness(values[walker.sagittal], settings.leg_width).mean(axis=0)
+    velocity = _closeness(speeds[walker.angles].mean(axis=0), settings.speed_width)
+    if settings.goal_measure == "pelvis_position":
+        goal = _closeness(offset, settings.pelvis_position_width)
+    else:
+        goal = _closeness(speeds[walker.position].sum(axis=0), settings.pelvis_velocity_width)
+    return {
+        "imitation": position + settings.velocity_share * (velocity - position),
+        "imitation_position": position,
+        "imitation_velocity": velocity,
+        "goal": goal,
+        "effort": sensed.activation,
+        "impact": np.maximum(sensed.foot_loads - USUAL_PEAK_LOAD, 0).sum(axis=0),
+        "joint_rms_deg": np.degrees(np.sqrt(angles)),
+    }
+
+
+def total_reward(settings: Reward, terms: Terms, imitation_left: float) -> NDArray[Any]:
+    """Costs scale the reward down and never make it negative, so that a fall never pays."""
+    imitation = settings.imitation * imitation_left
+    goal = settings.goal + settings.imitation - imitation
+    reward = imitation * terms["imitation"] + goal * terms["goal"]
+    if settings.effort or settings.impact:
+        reward *= np.exp(-settings.effort * terms["effort"] - settings.impact * terms["impact"])
+    return np.asarray(reward)
+
+
+def _closeness(squared_miss: NDArray[Any], width: float) -> NDArray[Any]:
+    return np.asarray(np.exp(squared_miss * (-1 / width**2)))

@@ -1,21 +1,22 @@
-"""Learning over several seeds, two runs at a time: python benchmarks/learning.py STUDY FOLDER
+"""Learning over several seeds: python benchmarks/learning.py STUDY FOLDER
 
-`level` times level walking from scratch. `transfer` compares warm starts on the stairs.
+`level` times level walking from scratch. `transfer` runs the stairs example. `fade` fine-tunes on the
+stairs while imitation fades.
 """
 
 import argparse
-import multiprocessing
 import time
 from pathlib import Path
 
 import torch
 
 import osimrl
-from osimrl.learning.curves import SUCCESS_THRESHOLD, compare, read_curve
+from osimrl.learning.curves import SUCCESS_THRESHOLD
 from osimrl.learning.evaluation import play_episodes
-from osimrl.learning.transfer import DEFAULT_SAMPLES
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.gait import GaitTask
+
+FADE_SAMPLES = 3_000_000
 
 
 def with_noise(policy):
@@ -48,47 +49,54 @@ def time_level_walking(folder, seed):
     return f"| {seed} | not reached | |"
 
 
-def train_on_stairs(folder, arm, seed):
-    """The curve and the score at the example's budget, and the curve at twice that."""
-    start = {} if arm == "scratch" else {"init": "amputee-level", "warm_start": arm}
-    run = folder / f"{arm}-{seed}"
-    osimrl.train("amputee-stairs", run, samples=DEFAULT_SAMPLES, seed=seed, **start)
-    curve, scores = read_curve(run / "curve.csv"), osimrl.evaluate(run)
-    osimrl.train("amputee-stairs", run, samples=2 * DEFAULT_SAMPLES, resume=True)
-    return curve, scores, read_curve(run / "curve.csv")
+def transfer_row(folder, seed):
+    result = osimrl.transfer(
+        "amputee-level", "amputee-stairs", folder / f"transfer-{seed}", seed=seed
+    )
+    samples = [
+        f"{n / 1e6:.2f}" if n else "not reached" for n in result["samples_to_success"].values()
+    ]
+    rates = [f"{rate:.0%}" for rate in result["success_rate"].values()]
+    return f"| {seed} | {result['area_ratio']:.2f} | {' | '.join(samples + rates)} |"
 
 
-def transfer_table(pool, folder, seeds):
-    jobs = [(arm, seed) for arm in ("scratch", "loosen", "copy") for seed in seeds]
-    results = pool.starmap(train_on_stairs, [(folder, *job) for job in jobs], 1)
-    runs = dict(zip(jobs, results, strict=True))
-    columns = ["Start", "Seed", "Million samples to 90%", "Success", "Joint RMS (deg)"]
-    columns += ["Area ratio", "Jump-start", "Final gain", "Area ratio at twice the budget"]
-    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
-    for (arm, seed), (curve, scores, longer) in runs.items():
-        baseline, _, longer_baseline = runs["scratch", seed]
-        gain, later = compare(curve, baseline), compare(longer, longer_baseline)
-        samples = later["samples_to_success"]["transfer"]
-        cells = [arm, str(seed), f"{samples / 1e6:.2f}" if samples else "not reached"]
-        cells += [f"{scores['success_rate']:.0%}", f"{scores['joint_rms_deg']:.1f}"]
-        gains = [f"{gain['area_ratio']:.2f}", f"{gain['jump_start']:+.0f}"]
-        gains += [f"{gain['final_gain']:+.0f}", f"{later['area_ratio']:.2f}"]
-        print(f"| {' | '.join(cells + (gains if arm != 'scratch' else [''] * len(gains)))} |")
+def fade_row(folder, seed):
+    """The weight falls to zero over the first half of the run, and stays there."""
+    changes = {"ippo.fade_imitation": [0, FADE_SAMPLES / 2]}
+    options = {"init": "amputee-stairs", "warm_start": "copy", "samples": FADE_SAMPLES}
+    run = osimrl.train(
+        "amputee-stairs", folder / f"fade-{seed}", changes=changes, seed=seed, **options
+    )
+    scores = osimrl.evaluate(run)
+    return "| {seed} | {success_rate:.0%} | {speed_m_s:.2f} | {joint_rms_deg:.1f} |".format(
+        **scores | {"seed": seed}
+    )
+
+
+STUDIES = {
+    "level": (time_level_walking, "Seconds to 90%", "Million samples"),
+    "transfer": (
+        transfer_row,
+        "Area ratio",
+        "Million samples to 90%",
+        "Scratch's",
+        "Success",
+        "Scratch's",
+    ),
+    "fade": (fade_row, "Success", "Speed (m/s)", "Joint RMS (deg)"),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["level", "transfer"])
+    parser.add_argument("study", choices=STUDIES)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     options = parser.parse_args()
-    with multiprocessing.get_context("spawn").Pool(2) as pool:
-        if options.study == "transfer":
-            transfer_table(pool, options.folder, options.seeds)
-        else:
-            print("| Seed | Seconds to 90% | Million samples |\n|---|---|---|")
-            jobs = [(options.folder, seed) for seed in options.seeds]
-            print("\n".join(pool.starmap(time_level_walking, jobs, 1)))
+    row, *columns = STUDIES[options.study]
+    print(f"| Seed | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
+    for seed in options.seeds:
+        print(row(options.folder, seed), flush=True)
 
 
 if __name__ == "__main__":

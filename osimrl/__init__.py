@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from osimrl.tasks.export import export
     from osimrl.tasks.reference_maker import make_reference
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "SimulationError",

@@ -1,6 +1,7 @@
 """Reads settings files strictly: an unknown key or a bad value is an error that says where."""
 
 import json
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -63,6 +64,9 @@ def _explain(problem: Any, kind: type[Settings]) -> str:
     place = ".".join(map(str, problem["loc"])) or "the content"
     if problem["type"] == "extra_forbidden":
         return f"Unknown key '{place}'. {suggestion(str(problem['loc'][-1]), _keys(kind))}"
+    if problem["type"] == "union_tag_invalid":
+        tag, kinds = problem["ctx"]["tag"], re.findall(r"\w+", problem["ctx"]["expected_tags"])
+        return f"Unknown kind '{tag}' of '{place}'. {suggestion(tag, kinds)}"
     if problem["type"] == "missing":
         return f"The key '{place}' is missing."
     if place == "version" and isinstance(problem["input"], int):

@@ -39,6 +39,11 @@ def free_joint_locked_to_a_plane(linkage):
 
 
 @case
+def body_to_which_opensim_gives_a_free_joint(linkage):
+    linkage.model.addBody(opensim.Body("loose", 2, Vec3(0.1), opensim.Inertia(0.1, 0.2, 0.15)))
+
+
+@case
 def joint_that_points_towards_the_ground(linkage):
     inner = linkage.attach("Gimbal", "inner", linkage.bodies["tail"], backwards=True)
     linkage.attach("Planar", "outer", inner, backwards=True)

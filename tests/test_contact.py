@@ -10,7 +10,8 @@ from osimrl import InputError, Simulator, terrain
 from osimrl.model.contact_files import read_mesh
 from osimrl.model.mesh import Mesh
 from osimrl.model.opensim_api import opensim
-from osimrl.motion.retarget import Landmarks, height_above
+from osimrl.motion.landmarks import Landmarks
+from osimrl.motion.profile import Profile
 
 RADIUS = 0.05
 
@@ -86,7 +87,7 @@ def near_surface(mesh, count):
 
 def near_stairs(count):
     points = np.random.default_rng(0).uniform([-0.1, 0, -0.5], [0.7, 0.6, 0.5], (40 * count, 3))
-    height = height_above(terrain.stairs_profile(0.17, 0.3, 3), points)
+    height = Profile.of(terrain.stairs(count=3)).clearance(points)
     return points[(height > 0.1 * RADIUS) & (height < RADIUS)][:count]
 
 
@@ -118,15 +119,13 @@ def test_a_mesh_on_a_surface(surface, tmp_path):
 
 @pytest.mark.parametrize("ground", ["level", "stairs"])
 def test_the_amputees_feet(ground, amputee):
-    profile = terrain.stairs_profile(0.17, 0.3, 24) if ground == "stairs" else [(-5, 0), (40, 0)]
+    profile = Profile.of(getattr(terrain, ground)())
     twin = Twin(amputee, getattr(terrain, ground)())
     states, random = twin.random_states(6000, seed=0, spread=0.15), np.random.default_rng(0)
     states[:, 3] = random.uniform(0, 6, len(states))
-    states[:, 4] = np.interp(states[:, 3], *np.transpose(profile)) + random.uniform(
-        0.9, 1.2, len(states)
-    )
+    states[:, 4] = profile.height(states[:, 3]) + random.uniform(0.9, 1.2, len(states))
     landmarks = Landmarks(twin.mechanics)
-    sunk = (landmarks.radii - height_above(profile, landmarks(states[:, :14])[1])).max(axis=1)
+    sunk = (landmarks.radii - profile.clearance(landmarks(states[:, :14])[1])).max(axis=1)
     states = states[(sunk > 0.004) & (sunk < 0.024)][:200]
 
     forces, expected = twin.both_contact_forces(states)
@@ -298,3 +297,13 @@ def test_a_pair_that_can_never_touch_is_refused(tmp_path, kind, listed, message)
 def test_hunt_crossley_on_a_mesh_is_refused(amputee, edited):
     with pytest.raises(InputError, match=r"can never touch anything: HuntCrossleyForce .* meshes"):
         Simulator(edited(amputee, ("ElasticFoundationForce", "HuntCrossleyForce")))
+
+
+def test_two_spheres_of_one_force_are_counted_once_and_push_upwards(tmp_path):
+    path = ball_on_floor(tmp_path, lambda shapes: [listing(opensim.HuntCrossleyForce, *shapes)], 2)
+    hertz = 4 / 3 * np.sqrt(RADIUS) * (1e6 ** (2 / 3) / 2 * 0.005) ** 1.5
+
+    for backend in ("compiled", "opensim"):
+        simulator = Simulator(path, 1, backend)
+        simulator.state[0, 4] = RADIUS - 0.005
+        np.testing.assert_allclose(simulator.forces().contacts, [[[0, 2 * hertz, 0]]], atol=1e-3)

@@ -36,7 +36,7 @@ def idle(task):
 @pytest.fixture
 def brief(edited):
     """Stairs, with episodes of three steps."""
-    return edited(STAIRS, ("[reward]", "[episode]\nduration = 0.06\n[reward]"))
+    return edited(STAIRS, ("[episode]", "[episode]\nduration = 0.06"))
 
 
 @EVERY_ENV
@@ -263,12 +263,13 @@ def test_sb3_gets_the_last_observation_and_can_learn(brief, backend):
     ("old", "new", "message"),
     [
         ("rise =", "raise =", r"Unknown key 'terrain.*raise'\. Did you mean 'rise'"),
-        ("rise = 0.17", "rise = -1", r"rise' is -1"),
+        ("rise = 0.17", "rise = 0", "rise=0"),
         ("rise = 0.17", "rise = 0,17", r"line \d+"),
         ("count = 24", "count = 5", "Raise the terrain's count"),
         ("version = 1", "version = 2", "format version is 2"),
         ("stairs_up.mot", "stair.mot", r"'motions' names .*stair\.mot"),
         ("stairs_up.mot", "level_free.mot", "does not suit"),
+        ("rise = 0.17", "rise = -0.17", "does not suit"),
     ],
 )
 def test_a_slip_in_an_environment_file_is_named(edited, old, new, message):
@@ -315,3 +316,17 @@ def test_the_reference_is_fitted_to_a_longer_prosthesis(name, amputee, edited):
     loads = task.simulator.forces().contacts[..., 1].sum(axis=1) / task.simulator.outline.weight
 
     assert 0.5 < np.median(loads) < 2.5 and loads.max() < 6  # buried by 3 cm, it would be 20
+
+
+@pytest.mark.parametrize("name", ["Ramp", "RampDown", "StairsDown", "Uneven"])
+def test_each_other_terrain_runs_alike_on_both_back_ends_and_exports(name, tmp_path):
+    envs = [gymnasium.make(f"osimrl/Amputee{name}-v0", backend=b) for b in ("compiled", "opensim")]
+    for env in envs:
+        env.reset(seed=0)
+
+    rewards = [[env.step(np.zeros(17))[1] for _ in range(5)] for env in envs]
+
+    np.testing.assert_allclose(*rewards, atol=0.01)
+    model = osimrl.export(envs[0].unwrapped.task.environment, tmp_path)
+    code = f"import opensim; opensim.Model({str(model)!r}).initSystem()"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

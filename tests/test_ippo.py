@@ -26,7 +26,7 @@ class Toy:
         self.reward, self.cut_short, self.random = reward, cut_short, np.random.default_rng(0)
         self.agents = {
             name: SimpleNamespace(
-                settings=SimpleNamespace(gae_lambda=0.9),
+                settings=SimpleNamespace(gae_lambda=0.9, smoothness=0.0),
                 interface=Interface(
                     observations=[], actuators=["a"], low=[-1], high=[1], levels=levels
                 ),

@@ -6,7 +6,9 @@ from osimrl import InputError, read_motion
 from osimrl.files import bundled
 from osimrl.model.loader import LoadedModel
 from osimrl.model.opensim_api import opensim
-from osimrl.motion.cycle import Cycle, read_cycle
+from osimrl.motion.cycle import Cycle, as_cycle
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(states no unit|says nRows)")
 
 
 def motion_from(tmp_path, text, **options):
@@ -61,9 +63,32 @@ def test_a_cycle_repeats_with_its_stride():
     assert_allclose(speeds, [[0, 0.7], [np.pi, 0.7]], atol=1e-3)
 
 
-def test_half_a_stride_is_no_cycle(amputee, tmp_path):
-    lines = (bundled("motions") / "level_free.mot").read_text().splitlines()
-    (tmp_path / "half.mot").write_text("\n".join(lines[:-50]))
+def test_only_one_whole_stride_is_a_cycle(amputee):
+    motion = read_motion(bundled("motions") / "level_free.mot")
+    poses, coordinates = np.transpose([*motion.values()]), LoadedModel(amputee).outline.coordinates
+    twice = np.vstack([poses[:-1], poses + poses[-1] - poses[0]])
 
-    with pytest.raises(InputError, match=r"half\.mot: not one whole gait cycle"):
-        read_cycle(tmp_path / "half.mot", LoadedModel(amputee).outline.coordinates)
+    assert as_cycle(motion.time, poses, coordinates).duration == motion.time[-1]
+    assert as_cycle(motion.time[:50], poses[:50], coordinates) is None
+    assert as_cycle(np.arange(201) / 100, twice, coordinates) is None
+
+
+def test_speeds_and_forces_have_no_say_in_the_unit(tmp_path):
+    text = "time,knee_angle_r,knee_angle_r_speed,ground_force_vy\n0,-1,8,700\n1,0,-8,0\n"
+
+    with pytest.warns(UserWarning, match="read as radians"):
+        assert motion_from(tmp_path, text)["knee_angle_r"][0] == -1
+    in_degrees = motion_from(tmp_path, f"inDegrees=yes\n{text}")
+    assert in_degrees["knee_angle_r_speed"][0] == np.radians(8)
+    assert in_degrees["ground_force_vy"][0] == 700
+
+
+def test_a_header_that_the_angles_contradict_is_refused(tmp_path):
+    with pytest.raises(InputError, match="says inDegrees=no, but knee_angle_r reaches 60"):
+        motion_from(tmp_path, "inDegrees=no\ntime,knee_angle_r\n0,-60\n1,0\n")
+
+
+def test_a_coordinates_name_finds_its_state(tmp_path):
+    text = "inDegrees=no\ntime\t/jointset/knee_r/knee_angle_r/value\n0\t-1\n1\t0\n"
+
+    assert motion_from(tmp_path, text)["knee_angle_r"].tolist() == [-1, 0]

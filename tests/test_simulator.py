@@ -193,6 +193,16 @@ def test_a_missing_or_open_mesh_is_named(amputee, edited, tmp_path):
         Simulator(path)
 
 
+def test_a_mesh_is_found_in_the_geometry_folder(amputee, edited, tmp_path):
+    (tmp_path / "Geometry").mkdir()
+    (tmp_path / "Geometry" / "talón.obj").write_bytes(
+        (bundled("contact") / "heel.obj").read_bytes()
+    )
+    moved = Simulator(edited(amputee, ("../contact/heel.obj", "talón.obj")))
+
+    assert_array_equal(moved.step(np.zeros(17), 0.1), Simulator(amputee).step(np.zeros(17), 0.1))
+
+
 def test_a_file_that_is_no_model_is_named(tmp_path):
     with pytest.raises(InputError, match=r"absent\.osim: no such file"):
         Simulator(tmp_path / "absent.osim")

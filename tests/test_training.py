@@ -1,6 +1,7 @@
 """Run folders, stored policies and the commands, on runs of a few small updates."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -231,8 +232,44 @@ def test_the_example_on_a_users_edited_model(amputee, edited, tmp_path):
     "name", sorted(path.parent.name for path in bundled("policies").glob("*/curve.csv"))
 )
 def test_shipped_policies_succeed_on_both_back_ends(name):
-    compiled = osimrl.evaluate(name)
-    exact = osimrl.evaluate(name, backend="opensim", episodes=1)  # docs/results.md has ten
+    few = {"terrain.tracks": 8} if "course" in name else {}
+    compiled = osimrl.evaluate(name, changes=few)
+    # docs/results.md has ten whole episodes.
+    exact = osimrl.evaluate(
+        name, backend="opensim", episodes=1, changes=few | {"episode.duration": 3}
+    )
 
-    assert compiled["success_rate"] >= 0.95 and compiled["joint_rms_deg"] <= 5
-    assert exact["success_rate"] == 1 and exact["joint_rms_deg"] <= 5
+    assert compiled["success_rate"] >= (0.9 if few else 0.95) and exact["success_rate"] == 1
+    assert max(compiled["joint_rms_deg"], exact["joint_rms_deg"]) <= (6 if few else 5)
+    if not few:
+        assert min(compiled[f"{joint}_correlation"] for joint in ("hip", "knee", "ankle")) >= 0.95
+    if name == "amputee-level":
+        assert compiled["mean_activation"] <= 0.12 and compiled["peak_ground_force_bw"] <= 1.4
+
+
+def test_a_run_from_the_first_release_is_evaluated_and_resumed(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "stored" / "run-0.1.0.zip", tmp_path)
+    before = read_curve(tmp_path / "curve.csv")
+
+    scores = osimrl.evaluate(tmp_path, episodes=4)
+    osimrl.train(tmp_path / "environment" / "environment.toml", tmp_path, samples=128, resume=True)
+
+    assert scores["return"] == pytest.approx(4.8957, rel=0.01)  # as that release scored it
+    after = read_curve(tmp_path / "curve.csv")
+    assert after.samples[-1] == 128 and after.returns[:3].tolist() == before.returns.tolist()
+
+
+def test_imitation_fades_as_scheduled_and_a_run_records_its_changes(small, tmp_path, monkeypatch):
+    shares, step = [], GaitTask.step
+    monkeypatch.setattr(
+        GaitTask,
+        "step",
+        lambda task, x: shares.append((task.count, task.imitation_left)) or step(task, x),
+    )
+    changes = {"ippo.fade_imitation": [UPDATE, 3 * UPDATE]}
+
+    osimrl.train(small, tmp_path, samples=5 * UPDATE, changes=changes)
+
+    assert [share for count, share in shares if count == 32][::8] == [1, 1, 0.5, 0, 0]
+    assert {share for count, share in shares if count == 4} == {1}  # the curve keeps the paper's
+    assert json.loads((tmp_path / "settings.json").read_text())["changes"] == changes

@@ -18,7 +18,6 @@ from osimrl.motion.landmarks import Landmarks
 from osimrl.motion.profile import Profile
 
 FRAMES, KNOTS = 24, 8  # per step; the correction is a spline, so it is smooth
-SINK = 0.008  # m that a loaded sphere lies under the ground
 HALF_STEP_WIDTH = 0.07  # m
 LIMIT_MARGIN = np.radians(2)
 
@@ -173,7 +172,9 @@ class _Foot:
         foot_off = np.array([each.toes_down[1] for each in footworks])
         swing = np.clip((phase - foot_off) / (1 - foot_off), 0, 1)
         self.shapes = landmarks.feet[side]
-        self.room = (np.array(coming) + SINK) * np.minimum(1, 2 * np.sin(np.pi * swing)) - SINK
+        self.room = (np.array(coming) + landmarks.sink) * np.minimum(
+            1, 2 * np.sin(np.pi * swing)
+        ) - landmarks.sink
 
         x, length = walk.footholds[landing], landmarks.foot_lengths[side]
         z = np.full(len(x), HALF_STEP_WIDTH * (1 - 2 * side))
@@ -187,7 +188,7 @@ class _Foot:
             (landmarks.toes[side], toes, [f.toes_down for f in footworks]),
         ):
             hold, (start, end) = (
-                ground + (landmarks.radii[shapes].mean() - SINK) * upwards,
+                ground + (landmarks.radii[shapes].mean() - landmarks.sink) * upwards,
                 np.transpose(spans),
             )
             self.holds.append((shapes, hold, (start <= phase) & (phase <= end)))

@@ -5,19 +5,22 @@ import numpy as np
 from osimrl.compiler.kernel import Kernel, compile_graph
 from osimrl.compiler.trace import Scalar, trace
 from osimrl.errors import InputError
-from osimrl.model.description import Mechanics
+from osimrl.model.description import ContactPair, Mechanics
 from osimrl.model.outline import GROUND, Array
 from osimrl.physics.skeleton import Skeleton
 from osimrl.physics.spatial import zeros
+from osimrl.physics.spheres import SphereContact
 
 _HIGHEST_FOOT_PART, _TOE_DEPTH = 0.1, 0.03  # m above the lowest shape, and behind the foremost
+_SINKS = np.linspace(0.008, 0.03, 12)  # m
 
 
 class Landmarks:
     """The feet are the contact shapes that are lowest in the default pose, taken as spheres."""
 
     def __init__(self, mechanics: Mechanics) -> None:
-        shapes = [pair.probe for pair in mechanics.contacts if pair.surface.frame.body == GROUND]
+        pairs = [pair for pair in mechanics.contacts if pair.surface.frame.body == GROUND]
+        shapes = [pair.probe for pair in pairs]
         self.mechanics, coordinates = mechanics, mechanics.outline.coordinates
         paths = [coordinate.path for coordinate in coordinates]
 
@@ -54,6 +57,7 @@ class Landmarks:
             float(standing[toes, 0].mean() - standing[heel, 0].mean())
             for heel, toes in zip(self.heels, self.toes, strict=True)
         ]
+        self.sink = _sink([pairs[k] for k in self.feet[0]], mechanics.outline.weight)
         self.standing_height = upright[self.names.index("pelvis_ty")] - soles.min()
 
     def __call__(self, poses: Array) -> tuple[Array, Array]:
@@ -70,3 +74,15 @@ class Landmarks:
             shapes[..., h, :].mean(axis=-2) + shapes[..., t, :].mean(axis=-2) for h, t in ends
         ]
         return np.stack(centres, axis=-2) / 2
+
+
+def _sink(foot: list[ContactPair], weight: float) -> float:
+    """The metres that a flat foot lies under the ground, when it bears most of the weight."""
+    loads = np.zeros(len(_SINKS))
+    for pair in foot:
+        if pair.probe.mesh:  # springs in a round cap, at half strength against another mesh
+            stiffness = pair.probe.material.stiffness * (0.5 if pair.surface.mesh else 1)
+            loads += stiffness * np.pi * pair.probe.radius * _SINKS**2
+        else:
+            loads += SphereContact(pair, 1.0).hertz * _SINKS**1.5
+    return float(np.interp(0.75 * weight, loads, _SINKS))

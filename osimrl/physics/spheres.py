@@ -37,7 +37,7 @@ class SphereContact:
             own.dissipation - other.dissipation
         )
         curvature = 1 / pair.probe.radius + 1 / pair.surface.radius
-        self._hertz = 4 / 3 * math.sqrt((stiffness * self._own_share) ** 3 / curvature)
+        self.hertz = 4 / 3 * math.sqrt((stiffness * self._own_share) ** 3 / curvature)
         means = {
             name: _harmonic_mean(getattr(own, name), getattr(other, name)) for name in FRICTIONS
         }
@@ -62,7 +62,7 @@ class SphereContact:
         if smoothing:
             elastic = self._smooth_elastic(smoothing, overlap, approach)
         else:
-            elastic = self._hertz * overlap * sqrt(overlap)
+            elastic = self.hertz * overlap * sqrt(overlap)
         squeeze = elastic * (1.5 * self._dissipation)
         push = elastic + squeeze * approach
         push = push if smoothing else maximum(push, 0.0)
@@ -78,7 +78,7 @@ class SphereContact:
 
     def _smooth_elastic(self, smoothing: Smoothing, overlap: Scalar, approach: Scalar) -> Scalar:
         depth = sqrt(overlap * overlap + smoothing.constant_contact_force)
-        force = self._hertz * depth * sqrt(depth) * _fade(smoothing.hertz_smoothing * overlap)
+        force = self.hertz * depth * sqrt(depth) * _fade(smoothing.hertz_smoothing * overlap)
         if not self._dissipation:
             return force
         parting = approach + 2 / (3 * self._dissipation)

@@ -100,7 +100,7 @@ def run_study(
         return [run.curve for run in group]
 
     def compared(group: list[Run], target: str) -> dict[str, Any]:
-        return _compare(curves(group), curves(scratch[target]), budget)
+        return compare_arms(curves(group), curves(scratch[target]), budget)
 
     result = {
         "version": FORMAT_VERSION,
@@ -174,7 +174,7 @@ def describe_study(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _compare(transfer: list[Curve], scratch: list[Curve], budget: int) -> dict[str, Any]:
+def compare_arms(transfer: list[Curve], scratch: list[Curve], budget: int) -> dict[str, Any]:
     """The ratio of the mean areas. Each arm's seeds are resampled apart for the interval."""
 
     def areas(samples: float) -> Any:

@@ -67,8 +67,8 @@ class Motions:
         ):
             kind = self._ground.kind if self._ground else "level"
             raise InputError(
-                f"{path}: a motion that rises {climb:.2f} m a stride does not suit terrain of the "
-                f"kind '{kind}' in {self._environment.path}"
+                f"{self._environment.path}: {path} rises {climb:.2f} m a stride, and does not suit "
+                f"this terrain of the kind '{kind}'"
             )
         cycle = starting_on_the_right(cycle, self.landmarks)
         if isinstance(self._ground, Stairs):

@@ -1,7 +1,7 @@
 """Learning over several seeds: python benchmarks/learning.py STUDY FOLDER
 
-`level` times level walking from scratch. `transfer` runs the stairs example. `fade` fine-tunes on the
-stairs while imitation fades.
+`level` times level walking from scratch. `transfer` runs the stairs example. `fade` fine-tunes on
+the stairs while imitation fades.
 """
 
 import argparse

@@ -23,7 +23,7 @@ def started(count=8, **changes):
     return task
 
 
-def test_costs_scale_the_papers_reward():
+def test_costs_lower_the_papers_reward():
     plain, costly = started(), started(effort=2, impact=3)
     for task in (plain, costly):
         task.simulator.state[:, 18] -= 1.5  # a stamp
@@ -33,8 +33,17 @@ def test_costs_scale_the_papers_reward():
     activations = plain.signals[[name.startswith("activation") for name in plain.signal_names]]
     assert_allclose(paid.info["effort"], activations[:15].mean(axis=0), rtol=1e-5)
     assert paid.info["impact"].max() > 0.2
-    share = np.exp(-2 * paid.info["effort"] - 3 * paid.info["impact"])
-    assert_allclose(charged.reward, paid.reward * share, rtol=1e-4)
+    expected = paid.reward * np.exp(-2 * paid.info["effort"]) - 3 * paid.info["impact"]
+    assert_allclose(charged.reward, expected, rtol=1e-4)
+
+
+def test_leg_width_scores_each_joint_by_itself():
+    plain, strict = started(), started(leg_width=0.05)
+
+    loose, tight = (task.step(TENSE).info["imitation_position"] for task in (plain, strict))
+
+    scores = np.exp(-((plain.errors[[6, 8, 9, 10, 12, 13]] / 0.05) ** 2))
+    assert_allclose(tight, loose * scores.mean(axis=0), rtol=1e-4)
 
 
 def test_faded_imitation_leaves_the_goal_alone():

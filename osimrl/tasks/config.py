@@ -31,9 +31,8 @@ class Reward(Settings):
     pelvis_position_width: Positive = 0.35  # m
     pelvis_velocity_width: Positive = 0.5  # m/s
     leg_width: NonNegative = 0.0  # rad; if set, each hip, knee and ankle is also scored by itself
-    # The reward is multiplied by exp(-weight * cost) for each of these.
-    effort: NonNegative = 0.0  # the cost is the muscles' mean activation
-    impact: NonNegative = 0.0  # the cost is a foot's load beyond 1.2 body weights
+    effort: NonNegative = 0.0  # the reward is multiplied by exp(-effort * mean activation)
+    impact: NonNegative = 0.0  # taken off it for each body weight on a foot beyond 1.2
 
 
 class Episode(Settings):

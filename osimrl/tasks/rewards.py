@@ -10,6 +10,7 @@ from osimrl.tasks.signals import Rows, Sensed
 from osimrl.tasks.walker import Walker
 
 USUAL_PEAK_LOAD = 1.2  # body weights under one foot, as in people who walk
+WORST_IMPACT = 3.0  # body weights beyond that; a stubbed toe can give a hundred
 
 Terms = dict[str, NDArray[Any]]
 
@@ -35,19 +36,20 @@ def reward_terms(settings: Reward, walker: Walker, errors: Rows, sensed: Sensed)
         "imitation_velocity": velocity,
         "goal": goal,
         "effort": sensed.activation,
-        "impact": np.maximum(sensed.foot_loads - USUAL_PEAK_LOAD, 0).sum(axis=0),
+        "impact": np.clip(sensed.foot_loads - USUAL_PEAK_LOAD, 0, WORST_IMPACT).sum(axis=0),
         "joint_rms_deg": np.degrees(np.sqrt(angles)),
     }
 
 
 def total_reward(settings: Reward, terms: Terms, imitation_left: float) -> NDArray[Any]:
-    """Costs scale the reward down and never make it negative, so that a fall never pays."""
+    """Effort scales the reward, so that a fall never pays. Impact is taken off it, since a blow
+    lasts one step and must cost more the harder it is.
+    """
     imitation = settings.imitation * imitation_left
     goal = settings.goal + settings.imitation - imitation
     reward = imitation * terms["imitation"] + goal * terms["goal"]
-    if settings.effort or settings.impact:
-        reward *= np.exp(-settings.effort * terms["effort"] - settings.impact * terms["impact"])
-    return np.asarray(reward)
+    reward *= np.exp(-settings.effort * terms["effort"])
+    return np.asarray(reward - settings.impact * terms["impact"])
 
 
 def _closeness(squared_miss: NDArray[Any], width: float) -> NDArray[Any]:

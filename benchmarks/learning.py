@@ -51,7 +51,7 @@ def time_level_walking(folder, seed):
 
 def transfer_row(folder, seed):
     result = osimrl.transfer(
-        "amputee-level", "amputee-stairs", folder / f"transfer-{seed}", seed=seed
+        "amputee-source", "amputee-stairs", folder / f"transfer-{seed}", seed=seed
     )
     samples = [
         f"{n / 1e6:.2f}" if n else "not reached" for n in result["samples_to_success"].values()

@@ -27,7 +27,7 @@ def main() -> None:
 
     with progress_bars() as bars:
         result = osimrl.transfer(
-            "amputee-level",
+            "amputee-source",
             "amputee-stairs",
             options.out,
             model=options.model,

@@ -137,6 +137,8 @@ def main(data):
         )
         save(f"level_{name}", bent, fit_to_slope(bent, landmarks, 0, footwork), source)
     for name in STRIDES:
+        if name == "stairs_up" and (FOLDER / f"{name}.mot").exists():
+            continue  # the bundled fit is easier to learn; see motions/README.md
         recorded, sign = sloping_cycle(data, name, names), 1 if name.endswith("up") else -1
         if name.startswith("stairs"):
             fitted = fit_to_stairs(recorded, landmarks, rise=sign * 0.17, run=0.30)

@@ -54,10 +54,10 @@ def unburied(outline: Outline, backend: Backend) -> Array:
 def choose_step(outline: Outline, backend: Backend, starts: Array, coarse: bool) -> float:
     """The longest step at which halving it hardly changes the trial from these states.
 
-    `coarse` allows twice the step and the error. So does a model without contact, for the step
-    alone, since its trial can miss no impact.
+    `coarse` allows twice the step and the error. Otherwise the step is at most USUAL_STEP, since
+    a short trial can miss an impact, or a spike in a wrapped path.
     """
-    longest = USUAL_STEP * (2 if coarse or not outline.contact_bodies else 1)
+    longest = USUAL_STEP * (2 if coarse else 1)
     controls, size = random_controls(outline, COPIES), len(outline.coordinates)
     low, high = np.reshape([each.range for each in outline.coordinates], (-1, 2)).T
 

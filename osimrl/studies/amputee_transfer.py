@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 TERRAINS = "level", "ramp", "stairs", "uneven"
 PAPER = {"uneven": 0.516, "ramp": 1.421, "stairs": 0.560}
 METHODS = "copy", "loosen"
-SOURCE = "amputee-level"
+SOURCE = "amputee-source"
 DEFAULT_SAMPLES, DEFAULT_SEEDS = 2_000_000, 3
 RESULT, CURVES, MATRIX = "result.json", "curves.png", "matrix.png"
 

@@ -59,7 +59,8 @@ def test_wrapped_paths_are_reported_by_muscle(shared_data):
 def test_a_stored_controller_gives_way_and_is_noted(tmp_path):
     linkage = Linkage.branched()
     motor = linkage.add(opensim.CoordinateActuator("wag"))
-    plain = osimrl.Simulator(linkage.save(tmp_path), backend="opensim").step([0.5], 0.05)
+    path, backends = linkage.save(tmp_path), ("compiled", "opensim")
+    plain = {each: osimrl.Simulator(path, backend=each).step([0.5], 0.05) for each in backends}
     controller = opensim.PrescribedController()
     controller.setName("autopilot")
     controller.addActuator(motor)
@@ -67,9 +68,9 @@ def test_a_stored_controller_gives_way_and_is_noted(tmp_path):
     linkage.model.addController(controller)
     path = linkage.save(tmp_path)
 
-    for backend in ("compiled", "opensim"):
+    for backend in backends:
         state = osimrl.Simulator(path, backend=backend).step([0.5], 0.05)
-        np.testing.assert_allclose(state, plain, atol=0.01)
+        np.testing.assert_allclose(state, plain[backend], atol=1e-6)
     text = " ".join(str(osimrl.check(path, trials=1)).split())
     assert "stored controllers (autopilot) are switched off" in text
     assert "No CoordinateLimitForce holds roll, pitch" in text
@@ -91,7 +92,7 @@ def test_what_opensim_changes_in_loading_is_shown(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "note"),
     [
-        ("<default_value>0.965<", "<default_value>0.7<", "starts inside the ground"),
+        ("<default_value>0.965<", "<default_value>0.9<", "starts inside the ground"),
         (">terrain r_heel<", ">terrain r_toe1<", "No contact force uses r_heel"),
         (
             '<Body name="calcn_r">',

@@ -232,7 +232,7 @@ def test_a_coupled_coordinate_is_no_state_on_either_back_end(tmp_path):
 def test_a_stiff_model_gets_a_shorter_step(tmp_path):
     linkage = Linkage.branched()
     usual = Simulator(linkage.save(tmp_path)).max_step
-    linkage.add(opensim.SpringGeneralizedForce("wag"), stiffness=5e5, rest_length=0.002)
+    linkage.add(opensim.SpringGeneralizedForce("wag"), stiffness=2e6, rest_length=0.002)
     path = linkage.save(tmp_path)
 
     stiff, forced = Simulator(path), Simulator(path, max_step=usual)

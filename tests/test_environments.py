@@ -157,7 +157,7 @@ def test_the_goal_is_position_on_level_ground_and_velocity_on_stairs(name, minds
     task = started(name, count=3)
     task.restore(
         {
-            key: values[..., :1].repeat(3, -1) if key != "state" else values[[0] * 3]
+            key: values[..., [0] * 3] if key == "signals" else values[[0] * 3]
             for key, values in task.snapshot().items()
         }
     )

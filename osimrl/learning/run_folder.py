@@ -60,9 +60,9 @@ def find_run(policy: PathLike) -> Path:
 
 
 def run_environment(run: Path) -> Environment:
-    """The run's own copy. A shipped policy has none, and is named after its environment."""
+    """The run's own copy. A shipped policy has none, and names a bundled one."""
     if run.parent == bundled("policies"):
-        return load_environment(run.name)
+        return load_environment(read_run_settings(run).env)
     return load_environment(run / ENVIRONMENT / ENVIRONMENT_FILE)
 
 

@@ -212,7 +212,8 @@ class Ellipsoid(Obstacle):
 
         def mirrored() -> Vector:
             assert self.side is not None
-            beyond = dot(self.side, via) * (1 + clip(trust, 0.0, 1.0))
+            fully = clip(trust, 0.0, 1.0) if self.method == "hybrid" else 1.0
+            beyond = dot(self.side, via) * (1 + fully)
             return self._nearest(via - scaled(self.side, beyond))
 
         return vector(*when(negate(self._on_side(via)), mirrored, via))

@@ -12,9 +12,7 @@ import torch
 
 import osimrl
 from osimrl.learning.curves import SUCCESS_THRESHOLD
-from osimrl.learning.evaluation import play_episodes
 from osimrl.tasks.config import load_environment
-from osimrl.tasks.gait import GaitTask
 
 FADE_SAMPLES = 3_000_000
 
@@ -31,14 +29,17 @@ def with_noise(policy):
 
 def time_level_walking(folder, seed):
     """Time from the call until 90% of ten-second episodes succeed with exploration noise on."""
-    run, judge = folder / f"level-{seed}", GaitTask(load_environment("amputee-level"), 256)
+    run, judge = (
+        folder / f"level-{seed}",
+        GaitTrials(load_environment("amputee-level"), 256, "compiled"),
+    )
     began, checked = time.perf_counter(), set()
     torch.manual_seed(seed)
 
     def watch(status):
         if status.success_rate >= SUCCESS_THRESHOLD and status.mean_return not in checked:
             checked.add(status.mean_return)  # a new evaluation, so a new policy is on disk
-            noisy = play_episodes(judge, with_noise(osimrl.load_policy(run)), seed)
+            noisy = judge.scores(with_noise(osimrl.load_policy(run)), seed)
             if noisy["success_rate"] >= SUCCESS_THRESHOLD:
                 raise StopIteration(status.samples)
 

@@ -3,9 +3,38 @@
 import sys
 import warnings
 from collections.abc import Callable
+from string import Formatter
 from typing import Any
 
 from osimrl.errors import InputError, SimulationError
+
+_SCORES = {
+    "Success rate": "{success_rate:.1%} ({completed} of {trials})",
+    "Joint RMS": "{joint_rms_deg:.1f} deg",
+    "Reaching error": "{reach_rmse_cm:.2f} cm",
+    "Circle error": "{circle_rmse_cm:.2f} cm",
+    "Tracking error": "{joint_rmse_deg:.2f} deg",
+    "First, last third": "{first_third_rmse_deg:.2f}, {last_third_rmse_deg:.2f} deg",
+    "Episode error": "{episode_rmse_deg:.2f} deg",
+    "Tip error": "{rms_error_m:.6f} m RMS",
+    "Without residual": "{ctc_rms_error_m:.6f} m RMS, so {error_reduction:.1%} is removed",
+    "Limit violations": "{limit_violations}, and {ctc_limit_violations} without residual",
+    "Cable tensions": "{least_tension_n:.1f} to {greatest_tension_n:.1f} N",
+    "Infeasible torque": "{infeasible_share:.1%} of the steps",
+    "Mean return": "{return:.1f}",
+    "Mean duration": "{duration_s:.1f} s",
+    "Diverged": "{diverged}",
+    "Correlation": "hip {hip_correlation:.3f}, knee {knee_correlation:.3f}, "
+    "ankle {ankle_correlation:.3f}",
+    "Speed": "{speed_m_s:.2f} m/s",
+    "Step symmetry": "{step_symmetry:.2f}",
+    "Mean activation": "{mean_activation:.3f}",
+    "Peak ground force": "{peak_ground_force_bw:.2f} body weights",
+    "Torque jitter": "{torque_jitter_nm:.1f} N m",
+    "Cost of transport": "{cost_of_transport_j_kg_m:.1f} J/(kg m)",
+    "Stimulation": "mean {mean_stimulation:.3f}, change per step {stimulation_change:.3f}",
+    "Least capacity": "{least_capacity:.2f}",
+}
 
 
 def run_politely(command: Callable[[], Any]) -> None:
@@ -34,7 +63,9 @@ def describe_comparison(result: dict[str, Any]) -> str:
     lines = {"Area ratio": f"{result['area_ratio']:.3f}"}
     if "success_rate" in result:
         lines["Success rate"] = both(result["success_rate"], "{:.0%}".format)
-        lines["Joint RMS"] = both(result["joint_rms_deg"], "{:.1f} deg".format)
+    for label, form in _SCORES.items():
+        if (name := _fields(form)[0]) in result and "rms" in name:
+            lines[label] = both(result[name], form.replace(name, "0").format)
     lines["Jump-start"] = f"{result['jump_start']:+.4g}"
     lines["Final gain"] = f"{result['final_gain']:+.4g}"
     lines[f"Samples to return {result['return_threshold']:.4g}"] = both(
@@ -52,26 +83,23 @@ def describe_comparison(result: dict[str, Any]) -> str:
 
 
 def describe_scores(scores: dict[str, Any]) -> str:
-    """The text for what `evaluate` returns. What could not be measured is left out."""
-    completed = round(scores["success_rate"] * scores["episodes"])
-    forms = {
-        "Success rate": f"{{success_rate:.1%}} ({completed} of {scores['episodes']})",
-        "Joint RMS": "{joint_rms_deg:.1f} deg",
-        "Mean return": "{return:.1f}",
-        "Mean duration": "{duration_s:.1f} s",
-        "Diverged": "{diverged}",
-        "Correlation": "hip {hip_correlation:.3f}, knee {knee_correlation:.3f}, "
-        "ankle {ankle_correlation:.3f}",
-        "Speed": "{speed_m_s:.2f} m/s",
-        "Step symmetry": "{step_symmetry:.2f}",
-        "Mean activation": "{mean_activation:.3f}",
-        "Peak ground force": "{peak_ground_force_bw:.2f} body weights",
-        "Torque jitter": "{torque_jitter_nm:.1f} N m",
-        "Cost of transport": "{cost_of_transport_j_kg_m:.1f} J/(kg m)",
-    }
-    missing = [f"{{{name}:" for name, value in scores.items() if value is None]
-    return "\n".join(
-        f"{label + ':':<20}{form.format(**scores)}"
-        for label, form in forms.items()
-        if not any(field in form for field in missing)
-    )
+    """The text for what `evaluate` returns. What was not measured is left out."""
+    known = scores | {"trials": scores["episodes"] * len(scores.get("subjects", [0]))}
+    known["completed"] = round(scores["success_rate"] * known["trials"])
+    lines = [
+        f"{label + ':':<20}{form.format(**known)}"
+        for label, form in _SCORES.items()
+        if all(known.get(name) is not None for name in _fields(form))
+    ]
+    for subject, own in scores.get("subjects", {}).items():
+        errors = [
+            form.format(**own)
+            for form in _SCORES.values()
+            if _fields(form)[0] in own and "rms" in form
+        ]
+        lines.append(f"{'  ' + subject + ':':<20}{'; '.join(errors)}")
+    return "\n".join(lines)
+
+
+def _fields(form: str) -> list[str]:
+    return [name for _, name, _, _ in Formatter().parse(form) if name]

@@ -47,7 +47,8 @@ class Bars:
 
     def show_training(self, name: str, status: "Status") -> None:
         scores = f"return {status.mean_return:3.0f}  success {status.success_rate:4.0%}"
-        note = f"{status.samples / 1e6:4.1f}M  {scores}"
+        samples = f"{status.samples / 1e6:4.1f}M" if status.budget > 5e5 else f"{status.samples:5}"
+        note = f"{samples}  {scores}"
         self.show(name, status.samples, status.budget, note)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from osimrl.errors import InputError, suggestion
 from osimrl.files import read_text
@@ -16,6 +16,10 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
+# A range to draw from evenly. One number stands for itself.
+_AS_PAIR = BeforeValidator(lambda x: (x, x) if isinstance(x, int | float) else x)
+Span = Annotated[tuple[float, float], _AS_PAIR]
+ShareSpan = Annotated[tuple[Share, Share], _AS_PAIR]
 
 
 class Settings(BaseModel):
@@ -26,6 +30,10 @@ Kind = TypeVar("Kind", bound=Settings)
 
 
 def read_settings(path: Path, kind: type[Kind], changes: Mapping[str, Any] | None = None) -> Kind:
+    return validated(path, read_content(path, changes), kind)
+
+
+def read_content(path: Path, changes: Mapping[str, Any] | None = None) -> Any:
     """From a .json file, or else from TOML. `changes` replace values, by dotted keys."""
     text = read_text(path)
     try:
@@ -39,6 +47,10 @@ def read_settings(path: Path, kind: type[Kind], changes: Mapping[str, Any] | Non
             if not isinstance(table := table.setdefault(name, {}), dict):
                 raise InputError(f"{path}: '{key}' cannot be set, since '{name}' is not a table")
         table[last] = value
+    return content
+
+
+def validated(path: Path, content: Any, kind: type[Kind]) -> Kind:
     try:
         return kind.model_validate(content)
     except ValidationError as error:

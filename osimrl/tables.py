@@ -30,12 +30,19 @@ class Table:
     rows: list[list[str]]
     lines: list[int]  # the line number of each row
 
-    def column(self, name: str, gaps: bool = False) -> NDArray[np.float64]:
-        """By name, in any letter case. With `gaps`, an empty cell is NaN and no error."""
+    def has(self, name: str) -> bool:
+        return name.lower() in (each.lower() for each in self.names)
+
+    def words(self, name: str) -> list[str]:
+        """A column's cells, by its name in any letter case."""
         places = [place for place, each in enumerate(self.names) if each.lower() == name.lower()]
         if len(places) != 1:
             raise InputError(f"{self.path}: {len(places)} columns are named '{name}'; one must be")
-        cells = [row[places[0]] for row in self.rows]
+        return [row[places[0]] for row in self.rows]
+
+    def column(self, name: str, gaps: bool = False) -> NDArray[np.float64]:
+        """With `gaps`, an empty cell is NaN and no error."""
+        cells = self.words(name)
         decimal_comma = self._has_decimal_commas
         values = []
         for line, cell in zip(self.lines, cells, strict=True):

@@ -8,11 +8,12 @@ import torch
 from numpy.testing import assert_allclose
 
 from osimrl.learning import precision
-from osimrl.learning.ippo import VALUE_SCALE, Episodes, Ippo, advantages
+from osimrl.learning.ippo import VALUE_SCALE, Ippo, advantages
 from osimrl.learning.networks import ActorCritic, InputScaler, one_thread
+from osimrl.learning.trainer import Episodes
 from osimrl.tasks.agents import Interface
-from osimrl.tasks.config import IppoSettings, Levels
-from osimrl.tasks.gait import Outcome
+from osimrl.tasks.agents_file import IppoSettings, Levels
+from osimrl.tasks.task import Outcome
 
 COUNT, LENGTH, DISCOUNT = 64, 4, 0.8
 
@@ -55,7 +56,9 @@ class Toy:
 
 def trained(task, updates):
     torch.manual_seed(0)
-    networks = {name: ActorCritic(2, 1, [32, 32], exploration=0.4) for name in task.agents}
+    networks = {
+        name: ActorCritic(InputScaler(2), 1, [32, 32], exploration=0.4) for name in task.agents
+    }
     settings = IppoSettings(environments=COUNT, horizon=7, discount=DISCOUNT)
     ippo = Ippo(task, networks, settings, seed=0)
     with one_thread():
@@ -97,7 +100,7 @@ def test_a_time_limit_has_a_future_and_a_termination_has_none(cut_short):
 
 def test_the_future_is_that_of_the_episodes_last_observation():
     task = Toy(lambda *_: 0)
-    networks = {name: ActorCritic(2, 1, [8], exploration=0.4) for name in task.agents}
+    networks = {name: ActorCritic(InputScaler(2), 1, [8], exploration=0.4) for name in task.agents}
     ippo = Ippo(task, networks, IppoSettings(environments=COUNT, horizon=7), seed=0)
     ages = []
     learner = ippo.learners["smooth"]

@@ -1,5 +1,6 @@
 """Gymnasium environments: one simulation, or a native batch."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import gymnasium
@@ -12,14 +13,14 @@ from osimrl.adapters.joint import JointAgent, info_row
 from osimrl.errors import InputError
 from osimrl.files import PathLike
 from osimrl.tasks.config import load_environment
-from osimrl.tasks.gait import GaitTask
+from osimrl.tasks.kinds import make_task
 
 Batch = NDArray[Any]
 Info = dict[str, Any]
 
 
 class SingleEnv(gymnasium.Env[Batch, Batch]):
-    """The environment with all its agents as one. `GaitTask` describes the episodes."""
+    """The environment with all its agents as one. Its `task` describes the episodes."""
 
     def __init__(
         self,
@@ -27,9 +28,10 @@ class SingleEnv(gymnasium.Env[Batch, Batch]):
         backend: str = "compiled",
         model: PathLike | None = None,
         render_mode: None = None,
+        changes: Mapping[str, Any] | None = None,
     ) -> None:
         refuse_rendering(render_mode)
-        self.task = GaitTask(load_environment(env, model), 1, backend)
+        self.task = make_task(load_environment(env, model, changes), 1, backend)
         self._agent = agent = JointAgent(self.task)
         self.observation_space, self.action_space = agent.observation_space, agent.action_space
         self.observation_names, self.action_names = agent.observation_names, agent.action_names
@@ -64,9 +66,10 @@ class BatchEnv(VectorEnv[Batch, Batch, Batch]):
         threads: int = 1,
         model: PathLike | None = None,
         render_mode: None = None,
+        changes: Mapping[str, Any] | None = None,
     ) -> None:
         refuse_rendering(render_mode)
-        self.task = GaitTask(load_environment(env, model), num_envs, backend, threads)
+        self.task = make_task(load_environment(env, model, changes), num_envs, backend, threads)
         self._agent = agent = JointAgent(self.task)
         self.num_envs, self._ended = num_envs, np.zeros(num_envs, bool)
         self.observation_names, self.action_names = agent.observation_names, agent.action_names

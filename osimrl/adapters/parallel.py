@@ -1,5 +1,6 @@
 """The PettingZoo view: agents that act at once and share a reward."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,16 @@ from osimrl.errors import InputError
 from osimrl.files import PathLike
 from osimrl.tasks.agents import Interface
 from osimrl.tasks.config import load_environment
-from osimrl.tasks.gait import GaitTask
+from osimrl.tasks.kinds import make_task
+from osimrl.tasks.task import Task
 
 ByAgent = dict[str, Any]
 
 
 class MultiAgentEnv(ParallelEnv):
-    """One simulation. `GaitTask` describes the episodes, and the agents file the agents."""
+    """One simulation. Its `task` describes the episodes, and the agents file the agents."""
 
-    def __init__(self, task: GaitTask) -> None:
+    def __init__(self, task: Task) -> None:
         self.task, self.render_mode = task, None
         self.metadata = {"name": task.environment.path.stem, "render_modes": []}
         self.possible_agents = list(task.agents)
@@ -75,10 +77,11 @@ def parallel_env(
     backend: str = "compiled",
     model: PathLike | None = None,
     render_mode: None = None,
+    changes: Mapping[str, Any] | None = None,
 ) -> MultiAgentEnv:
     """A PettingZoo `ParallelEnv`, from a bundled environment's name or a TOML file."""
     refuse_rendering(render_mode)
-    return MultiAgentEnv(GaitTask(load_environment(env, model), 1, backend))
+    return MultiAgentEnv(make_task(load_environment(env, model, changes), 1, backend))
 
 
 def _action_space(interface: Interface) -> Space[Any]:

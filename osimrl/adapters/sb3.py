@@ -1,24 +1,17 @@
 """The Stable-Baselines3 view of a native batch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from osimrl.adapters.joint import JointAgent
 from osimrl.files import PathLike
 from osimrl.tasks.config import load_environment
-from osimrl.tasks.gait import GaitTask
-
-try:
-    from stable_baselines3.common.vec_env.base_vec_env import (
-        VecEnv,
-        VecEnvIndices,
-        VecEnvStepReturn,
-    )
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("sb3_vec_env needs: pip install stable-baselines3") from error
+from osimrl.tasks.kinds import make_task
+from osimrl.tasks.task import Task
 
 
 class Sb3Env(VecEnv):
@@ -26,7 +19,7 @@ class Sb3Env(VecEnv):
 
     render_mode = None
 
-    def __init__(self, task: GaitTask) -> None:
+    def __init__(self, task: Task) -> None:
         self.task, self._agent = task, JointAgent(task)
         self.observation_names = self._agent.observation_names
         self.action_names = self._agent.action_names
@@ -87,6 +80,7 @@ def sb3_vec_env(
     backend: str = "compiled",
     threads: int = 1,
     model: PathLike | None = None,
+    changes: Mapping[str, Any] | None = None,
 ) -> Sb3Env:
     """A Stable-Baselines3 `VecEnv`, from a bundled environment's name or a TOML file."""
-    return Sb3Env(GaitTask(load_environment(env, model), count, backend, threads))
+    return Sb3Env(make_task(load_environment(env, model, changes), count, backend, threads))

@@ -1,60 +1,62 @@
 """Saves all that training needs to go on exactly as if it had never stopped."""
 
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from osimrl.learning.ippo import Ippo
 from osimrl.learning.tensor_files import read_tensors, write_tensors
+from osimrl.learning.trainer import Trainer
 
 FORMAT_VERSION = 1
 
+Groups = dict[str, dict[str, Tensor]]
 
-def save_checkpoint(path: Path, ippo: Ippo, curve: list[dict[str, float]]) -> None:
-    tensors = {"random": ippo.random.get_state()}
-    groups = {
-        "task": {name: torch.from_numpy(values) for name, values in ippo.task.snapshot().items()}
-    }
-    for number, learner in enumerate(ippo.learners.values()):
-        groups[f"network{number}"] = learner.network.state_dict()
-        for kind, optimiser in learner.optimisers.items():
-            for parameter, state in optimiser.state_dict()["state"].items():
-                groups[f"{kind}{number}.{parameter}"] = state
-    tensors |= {
+
+def save_checkpoint(path: Path, trainer: Trainer, curve: list[dict[str, float]]) -> None:
+    task = trainer.task
+    groups = {"task": {name: torch.from_numpy(values) for name, values in task.snapshot().items()}}
+    for name, part in trainer.parts().items():
+        if isinstance(part, torch.optim.Optimizer):
+            groups |= {f"{name}.{k}": state for k, state in part.state_dict()["state"].items()}
+        else:
+            groups[name] = part.state_dict()
+    tensors = {
         f"{group}/{name}": tensor for group, each in groups.items() for name, tensor in each.items()
     }
     notes = {
         "version": FORMAT_VERSION,
-        "samples": ippo.samples,
-        "learning_rates": [learner.learning_rate for learner in ippo.learners.values()],
-        "task_random": ippo.task.random.bit_generator.state,
+        "samples": trainer.samples,
+        "task_random": task.random.bit_generator.state,
         "curve": curve,
     }
-    write_tensors(path, tensors, notes)
+    write_tensors(path, tensors | {"random": trainer.random.get_state()}, notes | trainer.notes())
 
 
-def restore_checkpoint(path: Path, ippo: Ippo) -> list[dict[str, float]]:
-    """Returns the curve so far."""
+def read_checkpoint(path: Path) -> tuple[Groups, dict]:
+    """Its tensors by part and name, and its notes."""
     tensors, notes = read_tensors(path, FORMAT_VERSION)
-    ippo.random.set_state(tensors.pop("random"))
-    ippo.samples = notes["samples"]
-    groups: dict[str, dict[str, Tensor]] = {}
+    groups: Groups = defaultdict(dict)
     for key, tensor in tensors.items():
         group, _, name = key.partition("/")
-        groups.setdefault(group, {})[name] = tensor
-    ippo.task.restore({name: tensor.numpy() for name, tensor in groups["task"].items()})
-    ippo.task.random.bit_generator.state = notes["task_random"]
-    for number, learner in enumerate(ippo.learners.values()):
-        learner.network.load_state_dict(groups[f"network{number}"])
-        learner.learning_rate = notes["learning_rates"][number]
-        for kind, optimiser in learner.optimisers.items():
-            prefix = f"{kind}{number}."
-            state: dict[int, Any] = {
-                int(group.removeprefix(prefix)): each
-                for group, each in groups.items()
-                if group.startswith(prefix)
-            }
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+        groups[group][name] = tensor
+    return groups, notes
+
+
+def restore_checkpoint(path: Path, trainer: Trainer) -> list[dict[str, float]]:
+    """Returns the curve so far."""
+    groups, notes = read_checkpoint(path)
+    trainer.samples = notes["samples"]
+    trainer.task.restore({name: tensor.numpy() for name, tensor in groups["task"].items()})
+    trainer.task.random.bit_generator.state = notes["task_random"]
+    for name, part in trainer.parts().items():
+        if isinstance(part, torch.optim.Optimizer):
+            own = [group for group in groups if group.startswith(f"{name}.")]
+            state = {int(group.removeprefix(f"{name}.")): groups[group] for group in own}
+            part.load_state_dict(part.state_dict() | {"state": state})
+        else:
+            part.load_state_dict(groups[name])
+    trainer.restore(notes)
+    trainer.random.set_state(groups["random"][""])
     return list(notes["curve"])

@@ -36,8 +36,7 @@ class Curve:
 def read_curve(path: PathLike) -> Curve:
     """A table with the columns `samples` and `return`, and perhaps `success_rate`."""
     table = read_table(path, ["samples", "return"])
-    rated = "success_rate" in [name.lower() for name in table.names]
-    success_rates = table.column("success_rate") if rated else None
+    success_rates = table.column("success_rate") if table.has("success_rate") else None
     return Curve(table.increasing_column("samples"), table.column("return"), success_rates)
 
 

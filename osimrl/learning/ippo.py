@@ -1,7 +1,7 @@
 """Independent PPO: each agent learns by itself from its own observations and the shared reward."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,8 +10,9 @@ from torch import Tensor
 
 from osimrl.learning.networks import ActorCritic
 from osimrl.learning.precision import network_dtype, network_precision, optimiser_precision
-from osimrl.tasks.config import AgentSettings, IppoSettings
-from osimrl.tasks.gait import GaitTask
+from osimrl.learning.trainer import Episodes, Part
+from osimrl.tasks.agents_file import AgentSettings, IppoSettings
+from osimrl.tasks.task import Task
 
 LEARNING_RATE_RANGE = 3e-5, 3e-3
 MAX_GRADIENT_NORM = 1.0
@@ -61,7 +62,7 @@ class Learner:
             "adam": torch.optim.Adam(rest, fused=True),
         }
         steps, count = settings.horizon, settings.environments
-        inputs, outputs = len(network.scaler.mean), len(network.log_deviation)
+        inputs, outputs = network.input_size, len(network.log_deviation)
         self._inputs = torch.empty(steps + 1, count, inputs, dtype=network_dtype())
         self._actions = torch.empty(steps, count, outputs)
         self._noise = torch.empty(steps, count, outputs)
@@ -151,18 +152,9 @@ class Learner:
         self.learning_rate = float(np.clip(self.learning_rate * factor, *LEARNING_RATE_RANGE))
 
 
-@dataclass
-class Episodes:
-    """Counts of the training episodes that have ended."""
-
-    episodes: int = 0
-    completed: int = 0
-    diverged: int = 0
-
-
 class Ippo:
     def __init__(
-        self, task: GaitTask, networks: Mapping[str, ActorCritic], settings: IppoSettings, seed: int
+        self, task: Task, networks: Mapping[str, ActorCritic], settings: IppoSettings, seed: int
     ) -> None:
         self.task, self.settings, self.samples = task, settings, 0
         self.random = torch.Generator().manual_seed(seed)
@@ -170,7 +162,22 @@ class Ippo:
             name: Learner(network, settings, task.agents[name].settings, self.random)
             for name, network in networks.items()
         }
+        self.per_update = settings.environments * settings.horizon
         task.reset(seed=seed)
+
+    def parts(self) -> dict[str, Part]:
+        parts: dict[str, Part] = {}
+        for number, learner in enumerate(self.learners.values()):
+            parts[f"network{number}"] = learner.network
+            parts |= {f"{kind}{number}": each for kind, each in learner.optimisers.items()}
+        return parts
+
+    def notes(self) -> dict[str, Any]:
+        return {"learning_rates": [learner.learning_rate for learner in self.learners.values()]}
+
+    def restore(self, notes: Mapping[str, Any]) -> None:
+        for learner, rate in zip(self.learners.values(), notes["learning_rates"], strict=True):
+            learner.learning_rate = rate
 
     def update(self, tally: Episodes) -> None:
         """Gather one horizon of experience, and let each agent learn from it."""
@@ -189,9 +196,7 @@ class Ippo:
                     for name, seen in task.observe().items():
                         self.learners[name].see_cut_short(seen[outcome.truncated])
                 ended = outcome.terminated | outcome.truncated
-                tally.episodes += int(ended.sum())
-                tally.completed += int(outcome.truncated.sum())
-                tally.diverged += int(outcome.info["diverged"].sum())
+                tally.add(outcome)
                 again = task.random.random(task.count) < self.settings.retry_chance
                 task.reset(ended, retry=outcome.terminated & again)
             for name, seen in task.observe().items():

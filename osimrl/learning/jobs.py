@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import os
 import queue
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -17,7 +18,7 @@ Report = Callable[[str, Status], None]
 
 def run_jobs(
     jobs: Mapping[str, Job],
-    cores: int,
+    cores: int | None = None,
     on_progress: Report | None = None,
 ) -> dict[str, Any]:
     """Each job's result. The first error stops all of them."""
@@ -26,7 +27,7 @@ def run_jobs(
     waiting.cancel_join_thread()
     workers = [
         context.Process(target=_work, args=(waiting, messages), daemon=True)
-        for _ in range(min(cores, len(jobs)))
+        for _ in range(min(cores or os.cpu_count() or 1, len(jobs)))
     ]
     for item in [*jobs.items(), *[None] * len(workers)]:
         waiting.put(item)

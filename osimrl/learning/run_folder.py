@@ -11,7 +11,6 @@ from pydantic import Field
 from osimrl.errors import InputError, suggestion
 from osimrl.files import PathLike, bundled, write_atomically
 from osimrl.settings import Count, Settings, read_settings
-from osimrl.tasks.config import Environment, load_environment
 from osimrl.tasks.export import ENVIRONMENT_FILE
 
 SETTINGS, CURVE, ENVIRONMENT = "settings.json", "curve.csv", "environment"
@@ -29,6 +28,9 @@ class RunSettings(Settings):
     init: str | None
     warm_start: str | None
     backend: str = "compiled"
+    data: str | None = None  # the data set of an offline run, whose samples are updates
+    leave_out: str | None = None  # the subject whose episodes it did not get
+    data_hash: str | None = None
     model_hash: str
     versions: dict[str, str]
 
@@ -59,11 +61,11 @@ def find_run(policy: PathLike) -> Path:
     raise InputError(f"'{policy}' is no run folder or shipped policy. {advice}")
 
 
-def run_environment(run: Path) -> Environment:
+def environment_file(run: Path) -> PathLike:
     """The run's own copy. A shipped policy has none, and names a bundled one."""
     if run.parent == bundled("policies"):
-        return load_environment(read_run_settings(run).env)
-    return load_environment(run / ENVIRONMENT / ENVIRONMENT_FILE)
+        return read_run_settings(run).env
+    return run / ENVIRONMENT / ENVIRONMENT_FILE
 
 
 def read_run_settings(run: Path) -> RunSettings:

@@ -18,6 +18,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: dict[str, An
 
 
 def read_tensors(path: Path, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """`version` is the newest that the caller knows."""
     try:
         with safetensors.safe_open(existing_file(path), "pt") as file:
             notes = json.loads((file.metadata() or {})["osimrl"])
@@ -26,6 +27,6 @@ def read_tensors(path: Path, version: int) -> tuple[dict[str, Tensor], dict[str,
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
         raise InputError(f"{path}: damaged, or not written by osimrl ({error})") from None
-    if found != version:
+    if found not in range(1, version + 1):
         raise InputError(f"{path}: its format version is {found}. A newer osimrl may read it.")
     return tensors, notes

@@ -1,26 +1,31 @@
 """A training run, from its folder's creation to its last checkpoint."""
 
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
 from filelock import FileLock, Timeout
 
 from osimrl.errors import InputError, SimulationError
 from osimrl.files import PathLike, new_folder
 from osimrl.learning import run_folder
 from osimrl.learning.checkpoint import restore_checkpoint, save_checkpoint
-from osimrl.learning.evaluation import play_episodes
-from osimrl.learning.ippo import Episodes, Ippo
-from osimrl.learning.networks import one_thread
+from osimrl.learning.episodes import Episode, digest
+from osimrl.learning.ippo import Ippo
+from osimrl.learning.networks import ActorCritic, one_thread
+from osimrl.learning.off_policy import OffPolicy
 from osimrl.learning.policy import Policy, fresh_policy, load_policy
 from osimrl.learning.run_folder import RunSettings
+from osimrl.learning.trainer import Episodes, Trainer
 from osimrl.learning.warm_start import find_warm_start
+from osimrl.tasks.agents_file import IppoSettings
 from osimrl.tasks.config import Environment, load_environment
 from osimrl.tasks.export import export, exported_hashes, model_hash
-from osimrl.tasks.gait import GaitTask
+from osimrl.tasks.kinds import make_task, make_trials
+from osimrl.tasks.task import Task
 
-DEFAULT_SAMPLES = 8_000_000
 FEWEST_EVALUATIONS = 8  # so that even a short run has a curve
 MOST_DIVERGED = 0.2  # of the episodes between two evaluations
 EVALUATION_SEED = 2**31  # added to the run's, so that evaluation has starts of its own
@@ -39,6 +44,9 @@ def train(
     *,
     model: PathLike | None = None,
     changes: Mapping[str, Any] | None = None,
+    learner: str | None = None,
+    data: PathLike | None = None,
+    leave_out: str | None = None,
     init: PathLike | None = None,
     warm_start: str = "loosen",
     samples: int | None = None,
@@ -47,51 +55,61 @@ def train(
     backend: str = "compiled",
     on_progress: Callable[[Status], None] | None = None,
 ) -> Path:
-    """Train with IPPO on one core, and return the run folder.
+    """Train on one core, and return the run folder.
 
     Args:
         env: a bundled environment's name, or a TOML file.
         out: the run folder, which must be new or empty unless `resume` is set.
         model: an .osim file to use in place of the environment's.
         changes: values for keys of the environment or agents file, as in {"reward.effort": 2}.
+        learner: in place of the one that the agents file names, such as "sac".
+        data: a data set to learn from offline. `samples` then counts updates.
+        leave_out: a subject whose episodes in the data set are not used.
         init: a shipped policy or a run folder to start from.
         warm_start: how to use `init`: "loosen", or "copy" for the weights as they are.
         samples: control steps to train on, rounded up to whole updates.
         seed: 0 by default. The same seed gives the same curve on the same kind of processor.
         resume: go on from the last checkpoint in `out`. A larger `samples` extends the run.
     """
+    changes = {**(changes or {}), **({"learner": learner} if learner else {})}
     run, environment = Path(out), load_environment(env, model, changes)
     check_budget(samples, seed)
-    with one_thread():
-        options = environment.agents.ippo
-        task = GaitTask(
-            environment, options.environments, backend, time_limit=options.training_duration
-        )
+    with one_thread(), torch.random.fork_rng([]):
+        options = environment.agents.learning
+        limit = options.training_duration or math.inf
+        task = make_task(environment, options.environments, backend, time_limit=limit)
         if resume:
             settings = _resumed_settings(run, environment, samples, seed, backend)
             init, warm_start = settings.init, settings.warm_start or warm_start
-            seed = settings.seed
+            seed, data, leave_out = settings.seed, data or settings.data, settings.leave_out
+        episodes = _offline_episodes(task, data, leave_out)
+        if resume and settings.data_hash != (episodes and digest(episodes)):
+            raise InputError(f"{run} did not begin on the episodes that {data} holds now")
         restoring = resume and (run / run_folder.CHECKPOINT).exists()
         policy = starting_policy(task, seed or 0, None if restoring else init, warm_start)
+        trainer = _trainer(task, policy, seed or 0, episodes)
         if not resume:
             if (run / run_folder.SETTINGS).exists():
                 raise InputError(f"{run} holds a run already. Resume it, or choose another folder.")
             export(environment, new_folder(run) / run_folder.ENVIRONMENT)
             settings = RunSettings(
-                changes=dict(changes or {}),
+                changes=changes,
                 env=str(environment.path if isinstance(env, Environment) else env),
                 seed=seed or 0,
-                samples=samples or DEFAULT_SAMPLES,
+                samples=samples or environment.agents.samples,
                 init=str(init) if init else None,
                 warm_start=warm_start if init else None,
                 backend=backend,
+                data=str(data) if data else None,
+                leave_out=leave_out,
+                data_hash=digest(episodes) if episodes else None,
                 model_hash=model_hash(run / run_folder.ENVIRONMENT),
                 versions=run_folder.library_versions(),
             )
         try:
             with FileLock(run / run_folder.LOCK, timeout=0):
                 settings.save(run)
-                _learn(run, settings, task, policy, restoring, on_progress or (lambda _: None))
+                _learn(run, settings, trainer, policy, restoring, on_progress or (lambda _: None))
         except Timeout:
             raise InputError(f"{run} is being written by another process") from None
     return run
@@ -102,19 +120,41 @@ def check_budget(samples: int | None, seed: int | None) -> None:
         raise InputError(f"samples must be at least 1, and the seed 0 to {EVALUATION_SEED - 1}")
 
 
-def starting_policy(task: GaitTask, seed: int, init: PathLike | None, warm_start: str) -> Policy:
+def starting_policy(task: Task, seed: int, init: PathLike | None, warm_start: str) -> Policy:
     policy, blend = fresh_policy(task, seed), find_warm_start(warm_start)
     if init:
         trained = load_policy(init)
         trained.require_fit(task, init)
-        for name, network in policy.networks.items():
-            if (layers := trained.networks[name].layers) != network.layers:
+        for name, design in policy.designs.items():
+            if differing := trained.designs[name].difference_from(design):
+                key, has, wanted = differing
                 raise InputError(
-                    f"The policy {init} has the layers {layers} for '{name}', but "
-                    f"{task.environment.agents_path} asks for {network.layers}"
+                    f"The policy {init} has the {key} {has} for '{name}', but "
+                    f"{task.environment.agents_path} asks for {wanted}"
                 )
-            blend(network, trained.networks[name])
+            blend(policy.networks[name], trained.networks[name])
     return policy
+
+
+def _offline_episodes(
+    task: Task, data: PathLike | None, leave_out: str | None
+) -> list[Episode] | None:
+    if data is None:
+        if leave_out:
+            raise InputError("A subject can be left out only of a data set")
+        return None
+    from osimrl.learning.datasets import read_dataset  # Minari is slow to import
+
+    return read_dataset(data).episodes_for(task, leave_out)
+
+
+def _trainer(task: Task, policy: Policy, seed: int, episodes: list[Episode] | None) -> Trainer:
+    if not isinstance(options := task.environment.agents.learning, IppoSettings):
+        return OffPolicy(task, policy, seed, episodes)
+    if episodes:
+        raise InputError("IPPO cannot learn from a data set. Choose a learner such as iqnbr.")
+    networks = {name: n for name, n in policy.networks.items() if isinstance(n, ActorCritic)}
+    return Ippo(task, networks, options, seed)
 
 
 def _resumed_settings(
@@ -127,7 +167,7 @@ def _resumed_settings(
         raise InputError(f"{run} was started with the seed {settings.seed}, not {seed}")
     if backend != settings.backend:
         raise InputError(f"{run} was started on the back end '{settings.backend}', not '{backend}'")
-    own = run_folder.run_environment(run)
+    own = load_environment(run_folder.environment_file(run))
     then, now = exported_hashes(own), exported_hashes(environment)
     if changed := sorted({name for name, _ in then.items() ^ now.items()}):
         raise InputError(
@@ -140,28 +180,30 @@ def _resumed_settings(
 def _learn(
     run: Path,
     settings: RunSettings,
-    task: GaitTask,
+    trainer: Trainer,
     policy: Policy,
     restoring: bool,
     report: Callable[[Status], None],
 ) -> None:
-    options = task.environment.agents.ippo
-    ippo = Ippo(task, policy.networks, options, settings.seed)
-    judge = GaitTask(task.environment, options.evaluation_episodes, task.simulator.backend)
-    per_update = options.environments * options.horizon
+    task, per_update = trainer.task, trainer.per_update
+    options = task.environment.agents.learning
+    trials = make_trials(task.environment, options.evaluation_episodes, task.simulator.backend)
     updates = -(-settings.samples // per_update)
     interval = max(1, min(options.evaluation_interval, updates // FEWEST_EVALUATIONS))
-    curve = restore_checkpoint(run / run_folder.CHECKPOINT, ippo) if restoring else []
+    curve = restore_checkpoint(run / run_folder.CHECKPOINT, trainer) if restoring else []
 
     def publish() -> None:
         policy.save(run / run_folder.POLICY)
         run_folder.write_curve(run, curve)
 
     def record(episodes: Episodes) -> None:
-        scores = play_episodes(judge, policy, settings.seed + EVALUATION_SEED)
-        row = {"samples": ippo.samples, **{name: round(score, 4) for name, score in scores.items()}}
+        scores = trials.scores(policy, settings.seed + EVALUATION_SEED)
+        row = {
+            "samples": trainer.samples,
+            **{name: _rounded(score) for name, score in scores.items()},
+        }
         curve.append(row | {f"training_{name}": count for name, count in vars(episodes).items()})
-        save_checkpoint(run / run_folder.CHECKPOINT, ippo, curve)
+        save_checkpoint(run / run_folder.CHECKPOINT, trainer, curve)
         publish()
         if episodes.diverged > max(MOST_DIVERGED * episodes.episodes, task.count / 10):
             raise SimulationError(
@@ -177,13 +219,20 @@ def _learn(
     while True:
         report(
             Status(
-                ippo.samples, updates * per_update, curve[-1]["return"], curve[-1]["success_rate"]
+                trainer.samples,
+                updates * per_update,
+                curve[-1]["return"],
+                curve[-1]["success_rate"],
             )
         )
-        done = ippo.samples // per_update + 1
+        done = trainer.samples // per_update + 1
         if done > updates:
             return
-        ippo.update(episodes)
+        trainer.update(episodes)
         if done % interval == 0 or done == updates:
             record(episodes)
             episodes = Episodes()
+
+
+def _rounded(score: float) -> float:
+    return score if isinstance(score, int) else float(f"{score:.7g}")

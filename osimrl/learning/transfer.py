@@ -14,12 +14,20 @@ from osimrl.learning.plots import plot_transfer
 from osimrl.learning.run_folder import CURVE, SETTINGS, read_run_settings
 from osimrl.learning.training import Status, check_budget, starting_policy, train
 from osimrl.tasks.config import load_environment
-from osimrl.tasks.gait import GaitTask
+from osimrl.tasks.kinds import make_task
 
 FORMAT_VERSION = 1
 # For each run. On the stairs, this is about where training from scratch has learned to climb.
 DEFAULT_SAMPLES = 3_500_000
 ARMS = ("transfer", "scratch")
+_FINAL_SCORES = (
+    "success_rate",
+    "return",
+    "joint_rms_deg",
+    "reach_rmse_cm",
+    "joint_rmse_deg",
+    "rms_error_m",
+)
 RESULT, PLOT = "result.json", "curves.png"
 
 
@@ -43,13 +51,14 @@ def transfer(
     """
     # Faults in the input show here, before anything is written. The runs find the kernels cached.
     check_budget(samples, seed)
-    task = GaitTask(load_environment(target, model, changes), 1)
+    task = make_task(load_environment(target, model, changes), 1)
     task.reset()
     starting_policy(task, 0, source, warm_start)
     folder = Path(out)
     if not (resume and any((folder / arm / SETTINGS).exists() for arm in ARMS)):
         new_folder(folder)
 
+    usual = task.environment.agents.samples
     jobs: dict[str, dict[str, Any]] = {}
     for arm in ARMS:
         begun = (folder / arm / SETTINGS).exists()
@@ -61,7 +70,7 @@ def transfer(
             "seed": seed,
             "resume": begun,
         }
-        jobs[arm]["samples"] = samples or (None if begun else DEFAULT_SAMPLES)
+        jobs[arm]["samples"] = samples or (None if begun else min(DEFAULT_SAMPLES, usual))
     jobs["transfer"] |= {"init": source, "warm_start": warm_start}
     work = {arm: partial(_train_and_evaluate, **job) for arm, job in jobs.items()}
     scores = run_jobs(work, len(ARMS), on_progress)
@@ -77,7 +86,8 @@ def transfer(
         "samples": int(curves[0].samples[-1]),
         **{
             name: {arm: scores[arm][name] for arm in ARMS}
-            for name in ("success_rate", "joint_rms_deg", "return")
+            for name in _FINAL_SCORES
+            if name in scores["scratch"]
         },
         **compare(*curves),
     }

@@ -14,8 +14,9 @@ from osimrl.model.contact_files import find_mesh, read_mesh
 from osimrl.model.contact_sets import CONTACT_FORCES, why_untouchable
 from osimrl.model.mesh import Mesh
 from osimrl.model.opensim_api import cause, components, opensim, to_array, words
-from osimrl.model.outline import GROUND, Control, Coordinate, Outline, Parameter
+from osimrl.model.outline import GROUND, Control, Coordinate, Marker, Outline, Parameter
 from osimrl.model.proofread import line_of, proofread
+from osimrl.model.readers.basics import read_frame
 
 TERRAIN = "terrain"  # the name of the ContactMesh that an environment's terrain replaces
 
@@ -137,6 +138,7 @@ class LoadedModel:
             if body.getAbsolutePathString() != GROUND
         }
         gravity = float(np.linalg.norm(to_array(self.model.getGravity())))
+        bodies = [GROUND, *(body.getAbsolutePathString() for body in self.components(opensim.Body))]
         return Outline(
             coordinates=free,
             state_names=names,
@@ -146,6 +148,11 @@ class LoadedModel:
             controls=[_describe_control(each) for each in self._actuators],
             parameters=self._parameters(),
             contact_bodies=contact_bodies,
+            bodies=bodies,
+            markers={
+                each.getName(): _describe_marker(each, bodies)
+                for each in self.components(opensim.Marker)
+            },
             mass=self.model.getTotalMass(self.state),
             weight=self.model.getTotalMass(self.state) * gravity,
         )
@@ -202,6 +209,12 @@ def _describe_coordinate(coordinate: Any) -> Coordinate:
         locked=coordinate.getDefaultLocked(),
         angular=coordinate.getMotionType() != opensim.Coordinate.Translational,
     )
+
+
+def _describe_marker(marker: Any, bodies: list[str]) -> Marker:
+    frame = read_frame(marker.getParentFrame())
+    location = frame.rotation @ to_array(marker.get_location()) + frame.translation
+    return Marker(bodies.index(frame.body), location)
 
 
 def _describe_control(actuator: Any) -> Control:

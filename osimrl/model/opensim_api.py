@@ -35,6 +35,10 @@ def to_array(vector: Any) -> Array:
     return np.array([vector.get(index) for index in range(vector.size())], np.float64)
 
 
+def rotation_of(transform: Any) -> Array:
+    return np.array([[transform.R().get(i, j) for j in range(3)] for i in range(3)])
+
+
 def number(owner: Any, name: str) -> float:
     return float(opensim.PropertyHelper.getValueDouble(owner.getPropertyByName(name)))
 

@@ -57,6 +57,12 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Marker:
+    body: int  # its place among the outline's bodies
+    location: Array
+
+
+@dataclass(frozen=True)
 class Outline:
     """Arrays follow these orders."""
 
@@ -66,6 +72,8 @@ class Outline:
     controls: list[Control]
     parameters: list[Parameter]
     contact_bodies: dict[str, Array]  # bodies with contact geometry, and their default positions
+    bodies: list[str]  # paths, the ground first
+    markers: dict[str, Marker]
     mass: float  # kg
     weight: float  # N
 

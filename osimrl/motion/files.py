@@ -17,7 +17,7 @@ MARKER_SUFFIXES = ".trc", ".c3d"
 _TIME_NAMES = "time_(s)", "time(s)", "time_[s]", "time_s", "header"  # the last is Camargo's
 # A file's inDegrees covers angles only. These names are OpenSim's custom for everything else.
 _NOT_AN_ANGLE = re.compile(
-    r"_t[xyz](_[rl])?([/_](value|speed|vel|u))?$|_(pos_|[pv])?[xyz]$|^(index|frame#?|sample)$"
+    r"_t[xyz](_[rl])?([/_](value|speed|vel|u))?$|(^|_)(pos_|[pv])?[xyz]$|^(index|frame#?|sample)$"
     r"|(activation|excitation|length|force|moment|torque|power)$",
     re.I,
 )
@@ -83,7 +83,7 @@ def read_motion(path: PathLike, degrees: bool | None = None) -> Motion:
         warnings.warn(f"{path}: says nRows={stated}. All {len(time)} rows are read.", stacklevel=2)
     angles = [name for name in columns if not _NOT_AN_ANGLE.search(name)]
     if degrees is None:
-        degrees = _in_degrees(table, {n: columns[n] for n in angles if not _RATE.search(n)})
+        degrees = in_degrees(table, {n: columns[n] for n in angles if not _RATE.search(n)})
     if degrees:
         columns |= {name: np.radians(columns[name]) for name in angles}
     return Motion(time, columns)
@@ -94,7 +94,7 @@ def _stated(table: Table, key: str, values: str) -> str | None:
     return found[1].lower() if found else None
 
 
-def _in_degrees(table: Table, angles: dict[str, NDArray[np.float64]]) -> bool:
+def in_degrees(table: Table, angles: dict[str, NDArray[np.float64]]) -> bool:
     joints = {name: values for name, values in angles.items() if _JOINT_ANGLE.search(name)}
     # A heading counts whole turns, so it says nothing about the unit.
     telling = {n: v for n, v in (joints or angles).items() if "pelvis_rotation" not in n.lower()}

@@ -35,6 +35,12 @@ def accelerations(skeleton: Skeleton, loads: Loads, lead: Scalar) -> dict[str, S
     Damping then acts at the speeds of `lead` seconds later, which keeps friction and joint limits
     stable on light segments. With a lead of 0 these are OpenSim's accelerations.
     """
+    paths, mass, force = equations(skeleton, loads, lead)
+    return dict(zip(paths, _solve(mass, force), strict=True))
+
+
+def equations(skeleton: Skeleton, loads: Loads, lead: Scalar) -> tuple[list[str], Matrix, Vector]:
+    """The coordinates' paths, the lower triangle of that matrix, and the force."""
     # In tree order, so that elimination from the leaves fills in none of the matrix's zeros.
     paths = list(dict.fromkeys(path for link in skeleton.links for path in link.columns))
     index = {path: position for position, path in enumerate(paths)}
@@ -72,7 +78,7 @@ def accelerations(skeleton: Skeleton, loads: Loads, lead: Scalar) -> dict[str, S
     for path, row in index.items():
         if mass[row, row] == 0:
             raise MasslessError(path)
-    return dict(zip(paths, _solve(mass, force), strict=True))
+    return paths, mass, force
 
 
 def _solve(lower: Matrix, right: Vector) -> Vector:

@@ -35,5 +35,8 @@ class Backend(Protocol):
     def fibers(self, batch: Batch) -> Columns:
         """For each muscle in turn: its fibre's length, speed, active force and whole force."""
 
+    def poses(self, batch: Batch) -> Columns:
+        """For each body in turn, the three rows of its rotation with its position beside them."""
+
     def equilibrate(self, batch: Batch) -> Columns:
         """The state with every muscle fibre at rest in its pose."""

@@ -25,7 +25,6 @@ _Outputs = Sequence[Iterable[Scalar]]
 class CompiledBackend:
     def __init__(self, mechanics: Mechanics, dtype: str, threads: int) -> None:
         self.mechanics, self.dtype, self.threads = mechanics, dtype, threads
-        self._fingerprint = mechanics.fingerprint()
         self._advance = self._kernel(_advance, 2)
 
     def advance(self, batch: Batch, duration: float, max_step: float) -> Columns:
@@ -40,6 +39,9 @@ class CompiledBackend:
     def fibers(self, batch: Batch) -> Columns:
         return self._fibers(*batch, threads=self.threads)[0]
 
+    def poses(self, batch: Batch) -> Columns:
+        return self._poses(*batch)[0]
+
     def equilibrate(self, batch: Batch) -> Columns:
         return self._equilibrate(*batch)[0]
 
@@ -52,13 +54,23 @@ class CompiledBackend:
         return self._kernel(_fibers)
 
     @cached_property
+    def _poses(self) -> Kernel:
+        return self._kernel(_poses)
+
+    @cached_property
     def _equilibrate(self) -> Kernel:
         return self._kernel(_equilibrate)
 
     def _kernel(self, function: Callable[..., _Outputs], *more_rows: int) -> Kernel:
-        code = [source_digest(_PACKAGE / part) for part in ("model", "physics", "simulator")]
-        key = repr((function.__name__, self._fingerprint, self.dtype, code))
-        return cached_kernel(key, lambda: traced(self.mechanics, function, self.dtype, *more_rows))
+        return model_kernel(self.mechanics, function, self.dtype, *more_rows)
+
+
+def model_kernel(
+    mechanics: Mechanics, function: Callable[..., _Outputs], dtype: str, *more_rows: int
+) -> Kernel:
+    code = [source_digest(_PACKAGE / part) for part in ("model", "physics", "simulator")]
+    key = repr((function.__name__, mechanics.fingerprint(), dtype, code))
+    return cached_kernel(key, lambda: traced(mechanics, function, dtype, *more_rows))
 
 
 def traced(
@@ -87,6 +99,11 @@ def _forces(system: System, state: State) -> _Outputs:
 
 def _fibers(system: System, state: State) -> _Outputs:
     return [[part for fiber in Instant(system, state).fibers() for part in fiber]]
+
+
+def _poses(system: System, state: State) -> _Outputs:
+    poses = map(Instant(system, state).skeleton.body_pose, system.mechanics.outline.bodies)
+    return [np.ravel([np.column_stack([each.rotation, each.translation]) for each in poses])]
 
 
 def _equilibrate(system: System, state: State) -> _Outputs:

@@ -9,7 +9,7 @@ import numpy as np
 from osimrl.errors import some
 from osimrl.model.contact_sets import listed_shapes
 from osimrl.model.loader import LoadedModel
-from osimrl.model.opensim_api import number, opensim, to_array
+from osimrl.model.opensim_api import number, opensim, rotation_of, to_array
 from osimrl.model.outline import Array
 from osimrl.model.variation import Variation
 from osimrl.simulator.backend import Batch, Columns
@@ -82,6 +82,18 @@ class OpenSimBackend:
                 result[row, :, column] = [
                     read(state) * muscle.get_appliesForce() for read in readers
                 ]
+        return result.reshape(-1, batch.state.shape[1])
+
+    def poses(self, batch: Batch) -> Columns:
+        paths = self.loaded.outline.bodies
+        bodies = [opensim.Frame.safeDownCast(self._model.getComponent(path)) for path in paths]
+        result = np.full((len(bodies), 3, 4, batch.state.shape[1]), np.nan)
+        for column, state in self.each(batch):
+            self._model.realizePosition(state)
+            for row, body in enumerate(bodies):
+                pose = body.getTransformInGround(state)
+                result[row, :, :3, column] = rotation_of(pose)
+                result[row, :, 3, column] = to_array(pose.p())
         return result.reshape(-1, batch.state.shape[1])
 
     def equilibrate(self, batch: Batch) -> Columns:

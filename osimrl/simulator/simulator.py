@@ -16,6 +16,7 @@ from osimrl.names import select
 from osimrl.physics.dynamics import MasslessError
 from osimrl.simulator.backend import Backend, Batch
 from osimrl.simulator.compiled import CompiledBackend
+from osimrl.simulator.fatigue import LONGEST_HOLD, Fatigue
 from osimrl.simulator.reference import OpenSimBackend
 from osimrl.simulator.trial import USUAL_STEP, choose_step, unburied
 
@@ -50,6 +51,7 @@ class Simulator:
             for this model.
         dtype: "float32" or "float64", for the compiled back end.
         accuracy: the error tolerance of OpenSim's integrator.
+        fatigue: makes the muscles tire.
     """
 
     def __init__(
@@ -63,6 +65,7 @@ class Simulator:
         max_step: float | None = None,
         dtype: str = "float32",
         accuracy: float = 1e-3,
+        fatigue: Fatigue | None = None,
     ) -> None:
         for name, whole in (("count", count), ("threads", threads)):
             if not isinstance(whole, Integral) or whole < 1:
@@ -74,6 +77,7 @@ class Simulator:
         if not ((max_step is None or 0 < max_step < math.inf) and 0 < accuracy < 1):
             raise InputError("max_step must be positive, and accuracy between 0 and 1")
         loaded = LoadedModel(model, terrain)
+        self.model = loaded.path
         self.count, self.backend, self.outline = int(count), backend, loaded.outline
         self.state_names = list(self.outline.state_names)
         self.control_names = [control.name for control in self.outline.controls]
@@ -97,6 +101,9 @@ class Simulator:
         self._muscle_rows = [controls.index(muscle) for muscle in self.outline.muscles]
         self._active_rows = slice(len(self.muscle_names))  # the outline lists those factors first
         self._controls = self._idle(self.count)
+        self.fatigue = fatigue
+        # (2, muscles, count): the shares of each muscle's fibres that are activated and fatigued.
+        self.compartments = np.zeros((2, len(self.muscle_names), self.count))
         self.parameters = np.ones(len(self.parameter_names))
         self.state = self.outline.default_state
 
@@ -119,6 +126,22 @@ class Simulator:
         self._parameters = self._checked_parameters(factors, self.count)
         self._parameters.flags.writeable = False  # an edit in place would go unchecked
         self._weakened = bool((self._parameters[self._active_rows] != 1).any())
+
+    @property
+    def capacity(self) -> NDArray[Any]:
+        """(count, muscles): the share of each muscle that is not fatigued. Use `rest` to set it."""
+        return (1 - self.compartments[1]).T
+
+    def rest(self, capacity: ArrayLike = 1.0, which: NDArray[Any] | slice = slice(None)) -> None:
+        """Give the muscles of some simulations this capacity, with no fibres activated."""
+        shares = np.asarray(capacity)
+        if not self.fatigue or not ((shares >= 0) & (shares <= 1)).all():
+            raise InputError("rest needs a simulator with fatigue, and capacities from 0 to 1")
+        self.compartments[0].T[which], self.compartments[1].T[which] = 0, 1 - shares
+
+    def tired_parameters(self) -> NDArray[Any]:
+        """`parameters`, with each muscle's active force scaled by its capacity too."""
+        return self._tired(self.compartments[1]).T
 
     def vary(self, pattern: str, factors: ArrayLike) -> None:
         """Set the parameters that match a name or a pattern with *, such as "mass.*".
@@ -143,7 +166,16 @@ class Simulator:
         if not 0 < duration <= longest:
             raise InputError(f"duration must be above 0 and at most {longest:g} s, not {duration}")
         self._controls = self.clip(controls).T
-        self._state = self._backend.advance(self._batch(), duration, self.max_step)
+        if not self.fatigue:
+            self._state = self._backend.advance(self._batch(), duration, self.max_step)
+            return self.state
+        holds = math.ceil(duration / LONGEST_HOLD * (1 - 1e-9))
+        for _ in range(holds):
+            before, excitation = self.compartments, self._controls[self._muscle_rows]
+            self.compartments = self.fatigue.advanced(before, excitation, duration / holds)
+            midway = self._tired((before[1] + self.compartments[1]) / 2)
+            batch = self._weaken(Batch(self._state, self._controls, midway))
+            self._state = self._backend.advance(batch, duration / holds, self.max_step)
         return self.state
 
     def clip(self, controls: ArrayLike) -> NDArray[Any]:
@@ -171,6 +203,22 @@ class Simulator:
             *self._backend.fibers(self._batch()).reshape(-1, 4, self.count).transpose(1, 2, 0)
         )
 
+    def body_poses(self, state: ArrayLike) -> NDArray[Any]:
+        """(states, bodies, 3, 4), by `outline.bodies`: a rotation with the position beside it."""
+        poses = self._backend.poses(self._other(state)).T
+        return poses.reshape(len(poses), -1, 3, 4)
+
+    def marker_positions(self, name: str, angles: ArrayLike) -> NDArray[Any]:
+        """(..., 3) in metres, for values of the free coordinates of shape (..., coordinates)."""
+        if name not in self.outline.markers:
+            advice = suggestion(name, self.outline.markers) if self.outline.markers else ""
+            raise InputError(f"{self.model} has no Marker named '{name}'. {advice}")
+        marker, angles = self.outline.markers[name], np.asarray(angles)
+        states = np.tile(self.outline.default_state, (angles[..., 0].size, 1))
+        states[:, : angles.shape[-1]] = angles.reshape(len(states), -1)
+        positions = self.body_poses(states)[:, marker.body] @ [*marker.location, 1.0]
+        return np.asarray(positions.reshape(*angles.shape[:-1], 3))
+
     def equilibrated(self, state: ArrayLike) -> NDArray[Any]:
         """Any number of states, with each muscle fibre at the length where it rests in its pose."""
         return self._backend.equilibrate(self._other(state)).T
@@ -187,8 +235,15 @@ class Simulator:
         return choose_step(self.outline, self._backend, starts, coarse)
 
     def _batch(self) -> Batch:
-        batch = Batch(self._state, self._controls, self._parameters)
-        return self._weaken(batch) if self._weakened else batch
+        batch = Batch(self._state, self._controls, self._tired(self.compartments[1]))
+        return self._weaken(batch) if self._weakened or self.fatigue else batch
+
+    def _tired(self, fatigued: NDArray[Any]) -> NDArray[Any]:
+        if not self.fatigue:
+            return self._parameters
+        parameters = self._parameters.copy()
+        parameters[self._active_rows] *= 1 - fatigued
+        return parameters
 
     def _other(
         self, state: ArrayLike, controls: ArrayLike | None = None, factors: ArrayLike | None = None

@@ -1,28 +1,23 @@
 """Transfer between terrains: the paper's three area ratios, and every source on every target."""
 
-import json
-import os
 from collections.abc import Sequence
 from itertools import permutations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from osimrl.errors import InputError, suggestion
-from osimrl.files import PathLike, new_folder, write_atomically
+from osimrl.files import PathLike
 from osimrl.learning.curves import Curve
-from osimrl.learning.training import check_budget
-from osimrl.studies.runs import Run, finish
+from osimrl.studies.runs import Run, finish, narrowed, open_study, write_result
+from osimrl.studies.summaries import table
 from osimrl.studies.transfer_plots import plot_curves, plot_matrix
 
-FORMAT_VERSION = 1
 TERRAINS = "level", "ramp", "stairs", "uneven"
 PAPER = {"uneven": 0.516, "ramp": 1.421, "stairs": 0.560}
 METHODS = "copy", "loosen"
 SOURCE = "amputee-source"
 DEFAULT_SAMPLES, DEFAULT_SEEDS = 2_000_000, 3
-RESULT, CURVES, MATRIX = "result.json", "curves.png", "matrix.png"
+CURVES, MATRIX = "curves.png", "matrix.png"
 
 _SCRATCH_BUDGETS = 2  # a run from scratch goes on until it can serve as a source
 _CHANGES = {"ippo.evaluation_episodes": 64}
@@ -34,7 +29,7 @@ def run_study(
     *,
     samples: int | None = None,
     seeds: int = DEFAULT_SEEDS,
-    terrains: Sequence[str] = TERRAINS,
+    terrains: Sequence[str] | None = None,
     matrix: bool = True,
     cores: int | None = None,
 ) -> dict[str, Any]:
@@ -42,15 +37,8 @@ def run_study(
 
     The runs are separate processes, so a script must call this under `if __name__ == "__main__":`.
     """
-    check_budget(samples, None)
-    if seeds < 1 or (cores is not None and cores < 1):
-        raise InputError("seeds and cores must be at least 1")
-    if unknown := [name for name in terrains if name not in TERRAINS]:
-        raise InputError(f"Unknown terrain '{unknown[0]}'. {suggestion(unknown[0], TERRAINS)}")
-    folder, budget = Path(out), samples or DEFAULT_SAMPLES
-    if not (folder / "scratch").is_dir():
-        (new_folder(folder) / "scratch").mkdir()
-    terrains = [name for name in TERRAINS if name in terrains]
+    terrains, budget = narrowed("terrain", terrains, TERRAINS), samples or DEFAULT_SAMPLES
+    folder = open_study(out, "scratch", seeds, samples, cores)
     pairs = list(permutations(terrains, 2)) if matrix else []
     targets = [name for name in PAPER if name in terrains]
 
@@ -92,9 +80,7 @@ def run_study(
         for source, target in pairs
     }
     for title, groups in (("from scratch", scratch), ("matrix", cells), ("from level", headline)):
-        finish(
-            [run for group in groups.values() for run in group], cores or os.cpu_count() or 1, title
-        )
+        finish([run for group in groups.values() for run in group], cores, title)
 
     def curves(group: list[Run]) -> list[Curve]:
         return [run.curve for run in group]
@@ -103,7 +89,6 @@ def run_study(
         return compare_arms(curves(group), curves(scratch[target]), budget)
 
     result = {
-        "version": FORMAT_VERSION,
         "samples": budget,
         "seeds": seeds,
         "from_level": {
@@ -123,7 +108,7 @@ def run_study(
             for name, group in scratch.items()
         },
     }
-    write_atomically(folder / RESULT, (json.dumps(result, indent=2) + "\n").encode())
+    result = write_result(folder, result)
     if targets:
         arms = {
             t: {"scratch": curves(scratch[t])} | {m: curves(headline[t, m]) for m in METHODS}
@@ -141,10 +126,6 @@ def describe_study(result: dict[str, Any]) -> str:
     def ratio(cell: dict[str, Any]) -> str:
         low, high = cell["interval"]
         return f"{cell['area_ratio']:.2f} ({low:.2f} to {high:.2f})"
-
-    def table(*rows: Sequence[str]) -> list[str]:
-        header, *body = (f"| {' | '.join(row)} |" for row in rows)
-        return ["", header, "|---" * len(rows[0]) + "|", *body]
 
     lines = [
         f"Area ratios at {result['samples'] / 1e6:g} million samples, with 95% bootstrap intervals "

@@ -8,8 +8,9 @@ from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 
 from osimrl.learning.curves import Curve
+from osimrl.pictures import BLUE, GREEN, ORANGE, band
 
-_COLOURS = {"scratch": "#E69F00", "copy": "#009E73", "loosen": "#0072B2"}
+_COLOURS = {"scratch": ORANGE, "copy": GREEN, "loosen": BLUE}
 
 
 def plot_curves(arms: dict[str, dict[str, list[Curve]]], budget: int, path: Path) -> None:
@@ -19,15 +20,7 @@ def plot_curves(arms: dict[str, dict[str, list[Curve]]], budget: int, path: Path
     for axes, (target, curves) in zip(panels, arms.items(), strict=True):
         for name, seeds in curves.items():
             millions, returns = seeds[0].samples / 1e6, np.array([each.returns for each in seeds])
-            axes.plot(millions, returns.mean(axis=0), color=_COLOURS[name], label=name)
-            axes.fill_between(
-                millions,
-                returns.min(axis=0),
-                returns.max(axis=0),
-                color=_COLOURS[name],
-                alpha=0.2,
-                linewidth=0,
-            )
+            band(axes, millions, returns, _COLOURS[name], name)
         axes.axvline(budget / 1e6, color="grey", linestyle=":", label="budget")
         axes.set(title=f"Level to {target}", xlabel="Samples (millions)")
         axes.grid(alpha=0.3)

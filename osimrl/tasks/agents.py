@@ -1,5 +1,6 @@
 """An agent's view of a task: the signals it observes, and how its actions become controls."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from osimrl.errors import InputError
-from osimrl.model.outline import Control
 from osimrl.names import select
 from osimrl.settings import Settings
-from osimrl.tasks.config import AgentSettings, AgentsFile, Levels
+from osimrl.tasks.agents_file import AgentSettings, AgentsFile, Levels
 
-# Muscles work mostly at low excitation, so a learner's range is stretched there: 0 means 1/8.
-_EXCITATION_POWER = 3
+Ranges = Mapping[str, tuple[float, float]]  # of what agents drive, by name
 
 
 class Interface(Settings):
@@ -24,6 +23,25 @@ class Interface(Settings):
     low: list[float]  # the range of each control
     high: list[float]
     levels: Levels | None
+    excitation_power: float = 3.0
+
+    @property
+    def goals(self) -> list[tuple[int, int]]:
+        """The columns of each observed angle.NAME that has a target.NAME, and of that target."""
+        column = {name: index for index, name in enumerate(self.observations)}
+        wanted = {name: name.replace("angle.", "target.", 1) for name in column}
+        return [(column[a], column[t]) for a, t in wanted.items() if a != t and t in column]
+
+    @property
+    def sensed_columns(self) -> list[int]:
+        """Those that tell of the body, and not of what it should do."""
+        return [k for k, name in enumerate(self.observations) if not name.startswith("target.")]
+
+    @property
+    def idle(self) -> NDArray[np.float32]:
+        """A learner's output that asks for nothing."""
+        zeros = np.zeros(len(self.actuators), np.float32)
+        return zeros if self.levels else self.to_unit(zeros)
 
     def from_unit(self, unit: NDArray[Any]) -> NDArray[Any]:
         """The action for a learner's output, whose useful range is -1 to 1."""
@@ -33,8 +51,17 @@ class Interface(Settings):
         if self.levels:
             return np.rint(share * (self.levels.count - 1)).astype(np.int64)
         low, high = np.array([self.low, self.high], np.float32)
-        share = np.where(low < 0, share, share**_EXCITATION_POWER)
+        share = np.where(low < 0, share, share**self.excitation_power)
         return np.asarray(low + share * (high - low), np.float32)
+
+    def to_unit(self, action: NDArray[Any]) -> NDArray[np.float32]:
+        """The inverse of `from_unit`."""
+        if self.levels:
+            return np.asarray(action * (2 / (self.levels.count - 1)) - 1, np.float32)
+        low, high = np.array([self.low, self.high])
+        share = np.clip((action - low) / (high - low), 0, 1)
+        share = np.where(low < 0, share, share ** (1 / self.excitation_power))
+        return np.asarray(2 * share - 1, np.float32)
 
     def controls(self, action: NDArray[Any]) -> NDArray[Any]:
         if not self.levels:
@@ -55,21 +82,21 @@ class Agent:
         name: str,
         settings: AgentSettings,
         signals: list[str],
-        controls: list[Control],
+        controls: Ranges,
         file: Path,
     ) -> None:
         self.name, self.settings, place = name, settings, f"{file}: agent '{name}'"
         self.signal_rows = select(settings.observes, signals, f"{place} observes")
-        self.control_rows = select(
-            settings.actuators, [c.name for c in controls], f"{place} drives"
-        )
-        driven = [controls[row] for row in self.control_rows]
+        names = list(controls)
+        self.control_rows = select(settings.actuators, names, f"{place} drives")
+        driven = [names[row] for row in self.control_rows]
         self.interface = Interface(
             observations=[signals[row] for row in self.signal_rows],
-            actuators=[control.name for control in driven],
-            low=[_finite(control.range[0], -1.0) for control in driven],
-            high=[_finite(control.range[1], 1.0) for control in driven],
+            actuators=driven,
+            low=[_finite(controls[name][0], -1.0) for name in driven],
+            high=[_finite(controls[name][1], 1.0) for name in driven],
             levels=settings.levels,
+            excitation_power=settings.excitation_power,
         )
 
     def controls(self, action: ArrayLike, count: int) -> NDArray[Any]:
@@ -82,7 +109,7 @@ class Agent:
 
 
 def build_agents(
-    settings: AgentsFile, signals: list[str], controls: list[Control], file: Path
+    settings: AgentsFile, signals: list[str], controls: Ranges, file: Path
 ) -> dict[str, Agent]:
     agents = {
         name: Agent(name, each, signals, controls, file) for name, each in settings.agents.items()
@@ -91,7 +118,7 @@ def build_agents(
         owners = [name for name, agent in agents.items() if row in agent.control_rows]
         if len(owners) != 1:
             raise InputError(
-                f"{file}: the model's actuator '{control.name}' must belong to one agent, "
+                f"{file}: the model's actuator '{control}' must belong to one agent, "
                 f"but belongs to {' and '.join(owners) or 'none'}"
             )
     return agents

@@ -12,6 +12,7 @@ from osimrl.files import PathLike, new_folder
 from osimrl.model.loader import TERRAIN, LoadedModel, open_model
 from osimrl.model.opensim_api import components, opensim
 from osimrl.tasks.config import Environment, load_environment
+from osimrl.tasks.environment_file import CableFile
 
 ENVIRONMENT_FILE = "environment.toml"
 
@@ -38,7 +39,14 @@ def export(env: PathLike | Environment, out: PathLike, model: PathLike | None = 
     for source, name in zip(environment.motions, motions, strict=True):
         shutil.copyfile(source, folder / name)
     _write_settings(folder / "agents.toml", environment.agents.model_dump(exclude_none=True))
-    files: dict[str, Any] = {"model": "model.osim", "agents": "agents.toml", "motions": motions}
+    files: dict[str, Any] = {"model": "model.osim", "agents": "agents.toml"}
+    if motions:
+        files["motions"] = motions
+    if own := environment.path_file:
+        shutil.copyfile(own, folder / f"path{own.suffix}")
+        files["path"] = environment.of_kind(CableFile).path.model_dump() | {
+            "file": f"path{own.suffix}"
+        }
     if environment.terrain_file:
         files["terrain"] = {"kind": "mesh", "file": f"{TERRAIN}.obj"}
     _write_settings(

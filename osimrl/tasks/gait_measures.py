@@ -44,6 +44,7 @@ class GaitRecord:
             "loads": task.sensed.foot_loads,
             "torques": task.signals[self._torques],
             "power": power.sum(axis=1),
+            "capacity": task.simulator.capacity.min(axis=1, initial=1),
         }
         for name, values in step.items():
             self._steps[name].append(np.array(values).T)
@@ -75,6 +76,9 @@ class GaitRecord:
             **self._stance_measures(counts),
             "torque_jitter_nm": self._jitter(counts),
         }
+        if self._task.simulator.fatigue:  # that of the most tired muscle, when an episode ends
+            least = self.series("capacity").min(axis=0, where=counts, initial=1)
+            measures["least_capacity"] = _mean(least)
         return {name: float(x) if np.isfinite(x) else None for name, x in measures.items()}
 
     def _stance_measures(self, counts: NDArray[np.bool_]) -> dict[str, float]:

@@ -4,19 +4,15 @@ import math
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from osimrl import terrain
 from osimrl.model.mesh import Mesh
-from osimrl.settings import NonNegative, Positive, Settings
+from osimrl.settings import NonNegative, Positive, Settings, Span
 
 TRACK_WIDTH, TRACK_SPACING = 6.0, 7.0  # m
 
 Seed = Annotated[int, Field(ge=0)]
-# Drawn evenly between two numbers for each track. One number stands for itself.
-Span = Annotated[
-    tuple[float, float], BeforeValidator(lambda x: (x, x) if isinstance(x, int | float) else x)
-]
 
 
 class Level(Settings):

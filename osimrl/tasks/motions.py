@@ -22,6 +22,7 @@ from osimrl.motion.strides import mean_stride, poses_for, starting_on_the_right
 from osimrl.progress import progress_bars
 from osimrl.simulator.simulator import Simulator
 from osimrl.tasks.config import Environment
+from osimrl.tasks.environment_file import GaitFile
 from osimrl.tasks.grounds import Course, OwnMesh, Ramp, Stairs, Uneven
 from osimrl.tasks.walker import Walker
 
@@ -32,7 +33,7 @@ _PLAUSIBLE_LOAD = 0.2, 3.0  # body weights, under a leg that neither hovers nor 
 class Motions:
     def __init__(self, environment: Environment, simulator: Simulator, walker: Walker) -> None:
         self._environment, self._simulator, self._walker = environment, simulator, walker
-        self._ground = environment.settings.terrain
+        self._ground = environment.of_kind(GaitFile).terrain
 
     @cached_property
     def landmarks(self) -> Landmarks:

@@ -17,6 +17,7 @@ from osimrl.motion.strides import Strides, mean_stride
 from osimrl.simulator.simulator import Simulator
 from osimrl.simulator.trial import USUAL_STEP
 from osimrl.tasks.config import Environment, load_environment
+from osimrl.tasks.environment_file import GaitFile
 from osimrl.tasks.grounds import Course, OwnMesh, Uneven
 from osimrl.tasks.motions import Motions
 from osimrl.tasks.walker import Walker
@@ -72,7 +73,7 @@ def make_reference(
     if duration is not None and not 0.3 <= duration <= 10:
         raise InputError(f"duration must be from 0.3 to 10 s, not {duration}")
     environment = load_environment(env, model)
-    if isinstance(environment.settings.terrain, Course | OwnMesh):
+    if isinstance(environment.of_kind(GaitFile).terrain, Course | OwnMesh):
         raise InputError(f"{env} mixes gaits. Make each one for level ground, a ramp or stairs.")
     motion = read_motion(recording, degrees).between(start, end)
     if len(motion.time) < 2:
@@ -122,7 +123,7 @@ def _plot(
                     Circle((x, y), landmarks.radii[shape], color=colour, alpha=0.12)
                 )
     x = np.linspace(shapes[..., 0].min() - 0.2, shapes[..., 0].max() + 0.2, 1000)
-    mesh = None if isinstance(environment.settings.terrain, Uneven) else environment.mesh
+    mesh = None if isinstance(environment.of_kind(GaitFile).terrain, Uneven) else environment.mesh
     ground = Profile.of(mesh).height(x) if mesh else 0 * x
     side_view.plot(x, ground, color="black")
     side_view.set(aspect="equal", xlabel="Forwards (m)", ylabel="Height (m)", title="The feet")

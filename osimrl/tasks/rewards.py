@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from osimrl.tasks.config import Reward
+from osimrl.tasks.environment_file import GaitReward
 from osimrl.tasks.signals import Rows, Sensed
 from osimrl.tasks.walker import Walker
 
@@ -15,7 +15,7 @@ WORST_IMPACT = 3.0  # body weights beyond that; a stubbed toe can give a hundred
 Terms = dict[str, NDArray[Any]]
 
 
-def reward_terms(settings: Reward, walker: Walker, errors: Rows, sensed: Sensed) -> Terms:
+def reward_terms(settings: GaitReward, walker: Walker, errors: Rows, sensed: Sensed) -> Terms:
     """Scores from 0 to 1, and then costs from 0 upwards."""
     squares = errors * errors
     values, speeds = squares[: walker.size], squares[walker.size :]
@@ -41,7 +41,7 @@ def reward_terms(settings: Reward, walker: Walker, errors: Rows, sensed: Sensed)
     }
 
 
-def total_reward(settings: Reward, terms: Terms, imitation_left: float) -> NDArray[Any]:
+def total_reward(settings: GaitReward, terms: Terms, imitation_left: float) -> NDArray[Any]:
     """Effort scales the reward, so that a fall never pays. Impact is taken off it, since a blow
     lasts one step and must cost more the harder it is.
     """

@@ -67,11 +67,18 @@ class Signals:
             "position_error": coordinates,
             "speed_error": coordinates,
             "clock": ["sin", "cos"],
+            "capacity": simulator.muscle_names if simulator.fatigue else [],
         }
         self.names = [f"{group}.{name}" for group, names in groups.items() for name in names]
 
     def __call__(
-        self, state: Rows, controls: Rows, factors: Rows | None, errors: Rows, phases: Rows
+        self,
+        which: NDArray[Any] | slice,
+        state: Rows,
+        controls: Rows,
+        factors: Rows | None,
+        errors: Rows,
+        phases: Rows,
     ) -> Sensed:
         """`errors` are the coordinates' values and speeds, less the reference's."""
         given = controls.T if self._muscle_controls else None
@@ -96,6 +103,8 @@ class Signals:
             errors,
             [np.sin(turn), np.cos(turn)],
         ]
+        if self._simulator.fatigue:
+            rows.append(self._simulator.capacity[which].T)
         active = state[self._muscle_states].sum(axis=0) + controls[self._muscle_controls].sum(
             axis=0
         )

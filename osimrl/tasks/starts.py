@@ -9,6 +9,7 @@ from osimrl.errors import InputError
 from osimrl.model.outline import Array
 from osimrl.simulator.simulator import Simulator
 from osimrl.tasks.config import Environment
+from osimrl.tasks.environment_file import GaitFile
 from osimrl.tasks.grounds import Course, OwnMesh, Uneven
 from osimrl.tasks.references import References
 from osimrl.tasks.walker import Walker
@@ -34,7 +35,10 @@ class Starts:
         time_limit: float,
     ) -> None:
         self._simulator, self._walker, self._references = simulator, walker, references
-        ground, duration = environment.settings.terrain, environment.settings.episode.duration
+        ground, duration = (
+            environment.of_kind(GaitFile).terrain,
+            environment.settings.episode.duration,
+        )
         self._bumps = ground.height if isinstance(ground, Uneven) else 0.0
         self._latest = np.ones(references.count)  # the phase, for each motion
         if isinstance(ground, Course | OwnMesh):

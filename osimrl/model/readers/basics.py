@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from osimrl.model.description import Frame
-from osimrl.model.opensim_api import number, opensim, to_array
+from osimrl.model.opensim_api import number, opensim, rotation_of, to_array
 
 _ROUNDING = 1e-12  # a rotation's entry this near to 0 or 1 is exact, so that its terms fold away
 
@@ -21,7 +21,7 @@ def read_frame(frame: Any, offset: Any = None) -> Frame:
     transform = frame.findTransformInBaseFrame()  # held in a name, since R() and p() point into it
     if offset is not None:
         transform = transform.compose(offset)
-    rotation = np.array([[transform.R().get(i, j) for j in range(3)] for i in range(3)])
+    rotation = rotation_of(transform)
     whole = np.round(rotation)
     rotation = np.where(abs(rotation - whole) < _ROUNDING, whole, rotation)
     return Frame(frame.findBaseFrame().getAbsolutePathString(), rotation, to_array(transform.p()))

@@ -1,0 +1,1 @@
+"""Groups of subcommands, and the options that all commands share."""

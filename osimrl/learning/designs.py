@@ -1,0 +1,104 @@
+"""The learners by name, and the description from which an agent's networks are built."""
+
+from itertools import pairwise
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from osimrl.errors import InputError, suggestion
+from osimrl.learning.branching import BranchingQ
+from osimrl.learning.gssm import Filter
+from osimrl.learning.memory import History
+from osimrl.learning.model_based import Planner
+from osimrl.learning.networks import ActorCritic, InputScaler, Memory, Network
+from osimrl.settings import NonNegative, Settings
+from osimrl.tasks.agents import Agent, Interface
+from osimrl.tasks.agents_file import AgentsFile, Few, FilterSettings, Layers
+
+Kind = Literal["ippo", "sac", "td3", "ddpg", "q", "quantile", "ensemble", "planner"]
+
+# The kind of network that each trains. Learners of one kind can start from each other's policies.
+LEARNERS: dict[str, Kind] = {
+    "ippo": "ippo",
+    "sac": "sac",
+    "sac-cql": "sac",
+    "td3": "td3",
+    "ddpg": "ddpg",
+    "qbr": "q",
+    "qbr-cql": "q",
+    "qbr-rem": "ensemble",
+    "iqnbr": "quantile",
+    "model-based": "planner",
+}
+
+
+def require_learner(name: str) -> None:
+    if name not in LEARNERS:
+        raise InputError(f"Unknown learner '{name}'. {suggestion(name, LEARNERS)}")
+
+
+class Design(Settings):
+    """Stored with a policy's weights."""
+
+    interface: Interface
+    layers: Layers
+    kind: Kind = "ippo"
+    error_width: NonNegative = 0.0
+    history: Annotated[int, Field(ge=0, le=256)] = 0
+    filter: FilterSettings | None = None
+    branch_levels: Few | None = None
+    heads: Few = 1
+
+    @classmethod
+    def of(cls, agent: Agent, file: AgentsFile) -> "Design":
+        require_learner(file.learner)
+        own, kind = agent.settings, LEARNERS[file.learner]
+        if kind == "ippo" and (own.history or own.filter):
+            raise InputError("IPPO has no memory. A history or filter needs a learner such as sac.")
+        if own.history and own.filter:
+            raise InputError(f"'{agent.name}' may have a history or a filter, but not both")
+        return cls(
+            interface=agent.interface,
+            layers=own.layers,
+            kind=kind,
+            error_width=own.error_width,
+            history=own.history,
+            filter=own.filter,
+            branch_levels=file.off_policy.branch_levels if kind in _BRANCHING else None,
+            heads=file.off_policy.ensemble if kind == "ensemble" else 1,
+        )
+
+    @property
+    def hidden_weights(self) -> int:
+        return sum(first * second for first, second in pairwise(self.layers))
+
+    def difference_from(self, other: "Design") -> tuple[str, Any, Any] | None:
+        """The first key that keeps the weights from serving the other, and its two values."""
+        own, theirs = (
+            each.model_dump(
+                exclude={"interface": True, "filter": {"updates", "episodes", "learning_rate"}}
+            )
+            | {"excitation_power": each.interface.excitation_power}
+            for each in (self, other)
+        )
+        return next(((key, own[key], theirs[key]) for key in own if own[key] != theirs[key]), None)
+
+    def network(self, exploration: float = 1.0) -> Network:
+        interface, outputs = self.interface, len(self.interface.actuators)
+        scaler = InputScaler(len(interface.observations), interface.goals, self.error_width)
+        if self.kind == "ippo":
+            return ActorCritic(scaler, outputs, self.layers, exploration)
+        memory: Memory | None = History(interface, self.history, scaler) if self.history else None
+        if self.filter:
+            memory = Filter(interface, self.filter, scaler)
+        if self.kind in _BRANCHING:
+            shape = self.heads, outputs, self.branch_levels or 2
+            return BranchingQ(scaler, memory, self.layers, shape, self.kind == "quantile")
+        if self.kind == "planner":
+            return Planner(scaler, memory, self.layers, interface)
+        from osimrl.learning.actor_critics import Sb3Network  # which only these need to import
+
+        return Sb3Network(scaler, memory, self.layers, outputs, self.kind)
+
+
+_BRANCHING = "q", "quantile", "ensemble"

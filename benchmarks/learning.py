@@ -13,6 +13,7 @@ import torch
 import osimrl
 from osimrl.learning.curves import SUCCESS_THRESHOLD
 from osimrl.tasks.config import load_environment
+from osimrl.tasks.gait_trials import GaitTrials
 
 FADE_SAMPLES = 3_000_000
 

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from osimrl.learning.training import train
     from osimrl.learning.transfer import transfer
     from osimrl.motion.files import read_motion
+    from osimrl.reporting.onnx_files import export_onnx
+    from osimrl.reporting.opensim_files import export_episode
+    from osimrl.reporting.page import report
     from osimrl.simulator.fatigue import Fatigue
     from osimrl.simulator.simulator import Simulator
     from osimrl.tasks.export import export
@@ -37,12 +40,15 @@ __all__ = [
     "dataset_from_runs",
     "evaluate",
     "export",
+    "export_episode",
+    "export_onnx",
     "load_policy",
     "make_reference",
     "parallel_env",
     "read_dataset",
     "read_motion",
     "read_stimulation_logs",
+    "report",
     "sb3_vec_env",
     "train",
     "transfer",
@@ -58,12 +64,15 @@ _HOMES = {
     "dataset_from_runs": "learning.datasets",
     "evaluate": "learning.evaluation",
     "export": "tasks.export",
+    "export_episode": "reporting.opensim_files",
+    "export_onnx": "reporting.onnx_files",
     "load_policy": "learning.policy",
     "make_reference": "tasks.reference_maker",
     "parallel_env": "adapters.parallel",
     "read_dataset": "learning.datasets",
     "read_motion": "motion.files",
     "read_stimulation_logs": "learning.stimulation_logs",
+    "report": "reporting.page",
     "sb3_vec_env": "adapters.sb3",
     "train": "learning.training",
     "transfer": "learning.transfer",

@@ -18,13 +18,16 @@ from osimrl.commands.options import (
     Changes,
     Degrees,
     Env,
+    Episodes,
     Json,
     Model,
+    OtherEnv,
     Out,
     Policy,
     Resume,
     Samples,
     Seed,
+    Starts,
     WarmStart,
     parsed,
 )
@@ -97,12 +100,12 @@ def train(
 @app.command()
 def evaluate(
     policy: Policy,
-    env: Annotated[str | None, Option(help=ENV_HELP, show_default="the policy's own")] = None,
+    env: OtherEnv = None,
     model: Model = None,
     changes: Changes = None,
     backend: Backend = "compiled",
-    episodes: Annotated[int | None, Option(show_default="by the task and back end")] = None,
-    seed: Annotated[int, Option(help="Picks the episodes' starts.")] = 0,
+    episodes: Episodes = None,
+    seed: Starts = 0,
     as_json: Json = False,
 ) -> None:
     """Run a policy without exploration noise, and report how it does."""
@@ -165,9 +168,54 @@ def area_ratio(transfer: Path, scratch: Path, as_json: Json = False) -> None:
 
 
 @app.command()
-def export(env: Env, out: Out, model: Model = None) -> None:
-    """Write the environment's model and meshes, as plain OpenSim loads them."""
-    print(f"Wrote {osimrl.export(env, out, model)}")
+def report(
+    policies: Annotated[
+        list[str],
+        Argument(help=f"{POLICY_HELP} Or a transfer folder, or the runs of several seeds."),
+    ],
+    out: Annotated[Path, Option(help="A new .html file.")],
+    env: OtherEnv = None,
+    model: Model = None,
+    changes: Changes = None,
+    backend: Backend = "compiled",
+    episodes: Episodes = None,
+    seed: Starts = 0,
+) -> None:
+    """Write one page with a 3D replay, the curves of an episode and the learning curves."""
+    options: dict[str, Any] = {
+        "backend": backend,
+        "episodes": episodes,
+        "seed": seed,
+        "model": model,
+    }
+    print(f"Wrote {osimrl.report(policies, out, env, changes=parsed(changes), **options)}")
+
+
+@app.command()
+def export(
+    name: Annotated[str, Argument(metavar="ENV_OR_POLICY", help=f"{ENV_HELP} Or: {POLICY_HELP}")],
+    out: Out,
+    model: Model = None,
+    changes: Changes = None,
+    backend: Backend = "compiled",
+    seed: Starts = 0,
+    onnx: Annotated[bool, Option("--onnx", help="Write only the policy's controllers.")] = False,
+    agent: Annotated[list[str] | None, Option(help="With --onnx: only this one.")] = None,
+) -> None:
+    """Write the model as plain OpenSim loads it. For a policy, add an episode and its loads."""
+    from osimrl.learning.run_folder import shipped_policies
+    from osimrl.tasks.config import environment_names, load_environment
+
+    # A name may stand for both. An edited model then means the environment.
+    only_env = model and name in environment_names()
+    if onnx or agent:
+        print(f"Wrote {' and '.join(map(str, osimrl.export_onnx(name, out, agent)))}")
+    elif not only_env and (name in shipped_policies() or Path(name).is_dir()):
+        options: dict[str, Any] = {"backend": backend, "seed": seed, "model": model}
+        osimrl.export_episode(name, out, changes=parsed(changes), **options)
+        print(f"Wrote {out / 'model.osim'}, and one episode beside it")
+    else:
+        print(f"Wrote {osimrl.export(load_environment(name, model, parsed(changes)), out)}")
 
 
 @app.command()

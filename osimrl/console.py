@@ -27,6 +27,7 @@ _SCORES = {
     "Correlation": "hip {hip_correlation:.3f}, knee {knee_correlation:.3f}, "
     "ankle {ankle_correlation:.3f}",
     "Speed": "{speed_m_s:.2f} m/s",
+    "Cadence": "{cadence:.0f} steps a minute",
     "Step symmetry": "{step_symmetry:.2f}",
     "Mean activation": "{mean_activation:.3f}",
     "Peak ground force": "{peak_ground_force_bw:.2f} body weights",
@@ -51,7 +52,15 @@ def run_politely(command: Callable[[], Any]) -> None:
 
 def describe_comparison(result: dict[str, Any]) -> str:
     """The text for what `compare` or `transfer` returns."""
+    return "\n".join(f"{name + ':':<26}{text}" for name, text in comparison_lines(result).items())
 
+
+def describe_scores(scores: dict[str, Any]) -> str:
+    """The text for what `evaluate` returns."""
+    return "\n".join(f"{name + ':':<20}{text}" for name, text in score_lines(scores).items())
+
+
+def comparison_lines(result: dict[str, Any]) -> dict[str, str]:
     def both(values: dict[str, float | None], form: Callable[[float], str]) -> str:
         return ", ".join(
             f"{arm} {'not reached' if x is None else form(x)}" for arm, x in values.items()
@@ -79,26 +88,22 @@ def describe_comparison(result: dict[str, Any]) -> str:
     lines["Ratio by budget"] = ", ".join(
         f"{p['area_ratio']:.2f} at {count(p['samples'])}" for p in points
     )
-    return "\n".join(f"{name + ':':<26}{text}" for name, text in lines.items())
+    return lines
 
 
-def describe_scores(scores: dict[str, Any]) -> str:
-    """The text for what `evaluate` returns. What was not measured is left out."""
+def score_lines(scores: dict[str, Any]) -> dict[str, str]:
+    """What was not measured is left out."""
     known = scores | {"trials": scores["episodes"] * len(scores.get("subjects", [0]))}
     known["completed"] = round(scores["success_rate"] * known["trials"])
-    lines = [
-        f"{label + ':':<20}{form.format(**known)}"
+    lines = {
+        label: form.format(**known)
         for label, form in _SCORES.items()
         if all(known.get(name) is not None for name in _fields(form))
-    ]
+    }
     for subject, own in scores.get("subjects", {}).items():
-        errors = [
-            form.format(**own)
-            for form in _SCORES.values()
-            if _fields(form)[0] in own and "rms" in form
-        ]
-        lines.append(f"{'  ' + subject + ':':<20}{'; '.join(errors)}")
-    return "\n".join(lines)
+        errors = [form for form in _SCORES.values() if _fields(form)[0] in own and "rms" in form]
+        lines[f"  {subject}"] = "; ".join(errors).format(**own)
+    return lines
 
 
 def _fields(form: str) -> list[str]:

@@ -6,8 +6,8 @@ from typing import Any
 from osimrl.errors import InputError
 
 
-def optional(module: str, extra: str) -> Any:
+def optional(module: str, package: str) -> Any:
     try:
         return import_module(module)
-    except ModuleNotFoundError as error:
-        raise InputError(f'This needs {error.name}. Run: pip install "osimrl[{extra}]"') from None
+    except ModuleNotFoundError:
+        raise InputError(f"This needs an optional library. Run: pip install {package}") from None

@@ -1,7 +1,7 @@
 """Gymnasium environments: one simulation, or a native batch."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -10,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from osimrl.adapters.joint import JointAgent, info_row
-from osimrl.errors import InputError
+from osimrl.adapters.rendering import RENDER_MODES, Rendering
 from osimrl.files import PathLike
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.kinds import make_task
@@ -22,17 +22,20 @@ Info = dict[str, Any]
 class SingleEnv(gymnasium.Env[Batch, Batch]):
     """The environment with all its agents as one. Its `task` describes the episodes."""
 
+    metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012
+
     def __init__(
         self,
         env: PathLike,
         backend: str = "compiled",
         model: PathLike | None = None,
-        render_mode: None = None,
+        render_mode: str | None = None,
         changes: Mapping[str, Any] | None = None,
     ) -> None:
-        refuse_rendering(render_mode)
         self.task = make_task(load_environment(env, model, changes), 1, backend)
         self._agent = agent = JointAgent(self.task)
+        self.render_mode, self._rendering = render_mode, Rendering(self.task, render_mode)
+        self.metadata = type(self).metadata | self._rendering.metadata
         self.observation_space, self.action_space = agent.observation_space, agent.action_space
         self.observation_names, self.action_names = agent.observation_names, agent.action_names
 
@@ -52,11 +55,14 @@ class SingleEnv(gymnasium.Env[Batch, Batch]):
             info_row(info, 0),
         )
 
+    def render(self) -> Any:
+        return self._rendering.picture()
+
 
 class BatchEnv(VectorEnv[Batch, Batch, Batch]):
     """Many simulations in one kernel. As Gymnasium prescribes, a reset takes the next step."""
 
-    metadata: ClassVar[Info] = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # type: ignore[misc]
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": RENDER_MODES}  # noqa: RUF012
 
     def __init__(
         self,
@@ -65,12 +71,13 @@ class BatchEnv(VectorEnv[Batch, Batch, Batch]):
         backend: str = "compiled",
         threads: int = 1,
         model: PathLike | None = None,
-        render_mode: None = None,
+        render_mode: str | None = None,
         changes: Mapping[str, Any] | None = None,
     ) -> None:
-        refuse_rendering(render_mode)
         self.task = make_task(load_environment(env, model, changes), num_envs, backend, threads)
         self._agent = agent = JointAgent(self.task)
+        self.render_mode, self._rendering = render_mode, Rendering(self.task, render_mode)
+        self.metadata = type(self).metadata | self._rendering.metadata
         self.num_envs, self._ended = num_envs, np.zeros(num_envs, bool)
         self.observation_names, self.action_names = agent.observation_names, agent.action_names
         self.single_observation_space = agent.observation_space
@@ -95,7 +102,6 @@ class BatchEnv(VectorEnv[Batch, Batch, Batch]):
         info |= {f"_{name}": live for name in terms}
         return self._agent.observe(), reward * live, terminated & live, truncated & live, info
 
-
-def refuse_rendering(render_mode: str | None) -> None:
-    if render_mode is not None:
-        raise InputError(f"render_mode must be None, not {render_mode!r}")
+    def render(self) -> tuple[Any, ...] | None:
+        pictures = tuple(map(self._rendering.picture, range(self.num_envs)))
+        return pictures if self.render_mode else None

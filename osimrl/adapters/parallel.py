@@ -8,8 +8,8 @@ from gymnasium.spaces import Box, MultiDiscrete, Space
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
-from osimrl.adapters.gym import refuse_rendering
 from osimrl.adapters.joint import info_row, observation_space
+from osimrl.adapters.rendering import Rendering
 from osimrl.errors import InputError
 from osimrl.files import PathLike
 from osimrl.tasks.agents import Interface
@@ -23,9 +23,13 @@ ByAgent = dict[str, Any]
 class MultiAgentEnv(ParallelEnv):
     """One simulation. Its `task` describes the episodes, and the agents file the agents."""
 
-    def __init__(self, task: Task) -> None:
-        self.task, self.render_mode = task, None
-        self.metadata = {"name": task.environment.path.stem, "render_modes": []}
+    def __init__(self, task: Task, render_mode: str | None = None) -> None:
+        self.task, self.render_mode, self._rendering = (
+            task,
+            render_mode,
+            Rendering(task, render_mode),
+        )
+        self.metadata = {"name": task.environment.path.stem, **self._rendering.metadata}
         self.possible_agents = list(task.agents)
         self.agents: list[str] = []
         interfaces = {name: agent.interface for name, agent in task.agents.items()}
@@ -68,6 +72,9 @@ class MultiAgentEnv(ParallelEnv):
             self.agents = []
         return self._observe(), *shared, infos
 
+    def render(self) -> NDArray[np.uint8] | None:
+        return self._rendering.picture()
+
     def _observe(self) -> ByAgent:
         return {name: batch[0] for name, batch in self.task.observe().items()}
 
@@ -76,12 +83,11 @@ def parallel_env(
     env: PathLike,
     backend: str = "compiled",
     model: PathLike | None = None,
-    render_mode: None = None,
+    render_mode: str | None = None,
     changes: Mapping[str, Any] | None = None,
 ) -> MultiAgentEnv:
     """A PettingZoo `ParallelEnv`, from a bundled environment's name or a TOML file."""
-    refuse_rendering(render_mode)
-    return MultiAgentEnv(make_task(load_environment(env, model, changes), 1, backend))
+    return MultiAgentEnv(make_task(load_environment(env, model, changes), 1, backend), render_mode)
 
 
 def _action_space(interface: Interface) -> Space[Any]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from osimrl.adapters.joint import JointAgent
+from osimrl.adapters.rendering import Rendering
 from osimrl.files import PathLike
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.kinds import make_task
@@ -17,14 +18,14 @@ from osimrl.tasks.task import Task
 class Sb3Env(VecEnv):
     """An episode that ends is reset at once, and its last observation goes into its info."""
 
-    render_mode = None
-
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, render_mode: str | None = None) -> None:
+        self.render_mode, self._rendering = render_mode, Rendering(task, render_mode)
         self.task, self._agent = task, JointAgent(task)
         self.observation_names = self._agent.observation_names
         self.action_names = self._agent.action_names
         self._returns = np.zeros(task.count)
         super().__init__(task.count, self._agent.observation_space, self._agent.action_space)
+        self.metadata = self._rendering.metadata
 
     def reset(self) -> NDArray[np.float32]:
         self.task.reset(seed=self._seeds[0])
@@ -70,8 +71,8 @@ class Sb3Env(VecEnv):
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
-    def get_images(self) -> Sequence[None]:
-        return [None] * self.num_envs
+    def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
+        return list(map(self._rendering.picture, range(self.num_envs)))
 
 
 def sb3_vec_env(
@@ -81,6 +82,9 @@ def sb3_vec_env(
     threads: int = 1,
     model: PathLike | None = None,
     changes: Mapping[str, Any] | None = None,
+    render_mode: str | None = None,
 ) -> Sb3Env:
     """A Stable-Baselines3 `VecEnv`, from a bundled environment's name or a TOML file."""
-    return Sb3Env(make_task(load_environment(env, model, changes), count, backend, threads))
+    return Sb3Env(
+        make_task(load_environment(env, model, changes), count, backend, threads), render_mode
+    )

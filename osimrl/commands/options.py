@@ -22,6 +22,9 @@ Changes = Annotated[
     Option("--set", help="KEY=VALUE in the environment or agents file, such as reward.effort=3."),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+OtherEnv = Annotated[str | None, Option(help=ENV_HELP, show_default="the policy's own")]
+Episodes = Annotated[int | None, Option(show_default="by the task and back end")]
+Starts = Annotated[int, Option(help="Picks the episodes' starts.")]
 Degrees = Annotated[bool | None, Option("--degrees/--radians", help="If it states no unit.")]
 
 

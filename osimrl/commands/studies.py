@@ -94,6 +94,19 @@ def kink(
     _run("kink", **locals())
 
 
+@study.command()
+def cable_robot(
+    out: Folder = None,
+    samples: Budget = None,
+    seeds: Seeds = None,
+    changes: Changes = None,
+    cores: Cores = None,
+    as_json: Json = False,
+) -> None:
+    """Computed torque alone, with integral action, and with learned residuals."""
+    _run("cable-robot", **locals())
+
+
 def _run(name: str, out: Path | None, as_json: bool, **options: Any) -> None:
     module, folder = (
         import_module(f"osimrl.studies.{name.replace('-', '_')}"),

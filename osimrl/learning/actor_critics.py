@@ -18,6 +18,7 @@ from osimrl.tasks.agents_file import OffPolicySettings
 
 _ALGORITHMS: dict[str, Any] = {"sac": SAC, "td3": TD3, "ddpg": DDPG}
 _CQL_DRAWS = 2  # actions of each kind, uniform and the policy's, for each row
+_CQL_ROWS = 64  # of a batch, from which the penalty is estimated; all would triple the work
 
 
 class Sb3Network(Network):
@@ -99,7 +100,7 @@ class Sb3Learner:
 
     def _add_conservatism(self, *_: Any) -> None:
         """CQL(H): lower a soft maximum of the values over actions, and raise the data's."""
-        inputs, actions = self._batch.inputs, self._batch.actions
+        inputs, actions = self._batch.inputs[-_CQL_ROWS:], self._batch.actions[-_CQL_ROWS:]
         with torch.no_grad():
             own, log_density = self._algorithm.actor.action_log_prob(inputs.repeat(_CQL_DRAWS, 1))
             tried = torch.cat([actions, own, torch.empty_like(own).uniform_(-1, 1)])

@@ -75,9 +75,11 @@ class Design(Settings):
     def difference_from(self, other: "Design") -> tuple[str, Any, Any] | None:
         """The first key that keeps the weights from serving the other, and its two values."""
         own, theirs = (
-            each.model_dump(
-                exclude={"interface": True, "filter": {"updates", "episodes", "learning_rate"}}
-            )
+            each.model_dump(exclude={"interface", "filter"})
+            | {
+                "filter": each.filter
+                and each.filter.model_dump(include={"size", "hidden", "transition"})
+            }
             | {"excitation_power": each.interface.excitation_power}
             for each in (self, other)
         )

@@ -6,11 +6,11 @@ from typing import Any
 from osimrl.errors import InputError
 from osimrl.files import PathLike
 from osimrl.learning.networks import one_thread
-from osimrl.learning.policy import load_policy
+from osimrl.learning.policy import Policy, load_policy
 from osimrl.learning.run_folder import environment_file, find_run
-from osimrl.tasks.config import load_environment
+from osimrl.tasks.config import Environment, load_environment
 from osimrl.tasks.kinds import make_trials
-from osimrl.tasks.trials import Watch
+from osimrl.tasks.trials import Scores, Trials, Watch
 
 
 def evaluate(
@@ -28,12 +28,39 @@ def evaluate(
 
     A seed gives the same starts on both back ends.
     """
-    if (episodes is not None and episodes < 1) or seed < 0:
-        raise InputError("episodes must be at least 1, and the seed at least 0")
+    loaded, trials = prepared(policy, env, backend, episodes, model, changes)
+    return judged(loaded, trials, seed, on_progress or (lambda *_: None))
+
+
+def prepared(
+    policy: PathLike,
+    env: PathLike | None,
+    backend: str,
+    episodes: int | None,
+    model: PathLike | None,
+    changes: Mapping[str, Any] | None,
+) -> tuple[Policy, Trials]:
+    if episodes is not None and episodes < 1:
+        raise InputError("episodes must be at least 1")
     loaded = load_policy(policy)
-    environment = load_environment(env or environment_file(find_run(policy)), model, changes)
-    trials = make_trials(environment, episodes, backend)
+    trials = make_trials(prepared_environment(policy, env, model, changes), episodes, backend)
     loaded.require_fit(trials.task, policy)
+    return loaded, trials
+
+
+def prepared_environment(
+    policy: PathLike,
+    env: PathLike | None,
+    model: PathLike | None,
+    changes: Mapping[str, Any] | None,
+) -> Environment:
+    return load_environment(env or environment_file(find_run(policy)), model, changes)
+
+
+def judged(policy: Policy, trials: Trials, seed: int, watch: Watch) -> Scores:
+    if seed < 0:
+        raise InputError("the seed must be at least 0")
     with one_thread():
-        scores = trials.report(loaded, seed, on_progress or (lambda *_: None))
+        scores = trials.report(policy, seed, watch)
+    backend = trials.task.simulator.backend
     return {"backend": backend, "episodes": trials.episodes, "seed": seed, **scores}

@@ -141,17 +141,27 @@ class Filter(Memory):
         mean, summary = (
             given.new_zeros(*given.shape[:-1], sum(sizes)) if state is None else state
         ).split(sizes, dim=-1)
-        summary = self.model.recurrent(given[None], summary[None])[0][0]
+        summary = torch.gru_cell(
+            given.reshape(-1, given.shape[-1]),
+            summary.reshape(-1, sizes[1]),
+            *self.model.recurrent.parameters(),
+        ).reshape(summary.shape)
         return torch.cat([self.model.filtered(mean, last_actions, summary)[0], summary], dim=-1)
 
-    def learn(self, optimiser: torch.optim.Optimizer, replay: Replay) -> None:
-        """One round of updates, each from a few whole episodes."""
-        rows, counts = replay.sequences()
+    def learn(self, optimiser: torch.optim.Optimizer, replay: Replay, rounds: int) -> None:
+        """One more round of updates, each from short stretches of many episodes.
+
+        The rate falls, since the agent must follow every change in what the state means.
+        """
+        rate = self.settings.learning_rate * 0.5 ** (rounds / self.settings.half_life)
+        optimiser.param_groups[0]["lr"] = rate
+        steps, offsets = replay.steps(), torch.arange(self.settings.window_steps)[:, None]
         for _ in range(self.settings.updates):
-            some = torch.randperm(rows.shape[1])[: self.settings.episodes]
-            sensed = self._scale(replay.observations[rows[:, some]])[..., self._sensed]
+            firsts = steps[torch.randint(len(steps), (self.settings.windows,))]
+            rows = (firsts + offsets).minimum(replay.ends[firsts])
+            sensed = self._scale(replay.observations[rows])[..., self._sensed]
             self.model.descend(
-                optimiser, sensed, replay.last_actions(rows[:, some]), counts[:, some]
+                optimiser, sensed, replay.last_actions(rows), rows == firsts + offsets
             )
 
 

@@ -41,8 +41,8 @@ class Recall:
         return self._state[..., : self._memory.outputs]
 
     def reset(self, which: NDArray[np.bool_] | None = None) -> None:
-        if which is None:
-            self._state = None
+        if which is None or self._state is None:
+            self._state, self._beginning = None, np.zeros((), bool)
         else:
             self._beginning = self._beginning | which
 

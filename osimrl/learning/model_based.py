@@ -22,6 +22,8 @@ _MODEL_LAYERS = 128, 128
 _MODEL_UPDATES = 5  # for each update of the policy
 _IMAGINED_EPISODES = 128
 _NEARBY = 0.25  # rad; half of the imagined targets are about this far from the arm
+# An output that strays far beyond this gets no gradient through tanh, and its channel dies.
+_SATURATED, _SATURATION_COST = 2.5, 0.01
 _MAX_GRADIENT_NORM = 1.0
 
 
@@ -107,9 +109,10 @@ class ModelLearner:
         spread = self._settings.strength_spread / interface.excitation_power
         strength = (spread * torch.randn(len(rows), len(interface.actuators))).exp()
         to_raw = torch.diag(network.scaler.deviation)[interface.sensed_columns]
-        states, shares = [seen], []
+        states, shares, outputs = [seen], [], []
         for _ in range(self._settings.imagined_steps):
-            action = network(network.inputs(seen, remembered))
+            outputs.append(network.actor(network.inputs(seen, remembered)))
+            action = outputs[-1].tanh()
             shares.append((action + 1) / 2)
             felt = 2 * (shares[-1] * strength).clamp(max=1) - 1
             seen = seen + network.change(past, felt) @ to_raw
@@ -123,6 +126,8 @@ class ModelLearner:
         jerk = acceleration.diff(dim=0, prepend=acceleration[:1]) / self._period
         stimulation = torch.stack(shares) ** interface.excitation_power
         costs = reaching_costs(self._weights, errors, stimulation, jerk)
+        excess = (torch.stack(outputs).abs() - _SATURATED).relu()
+        costs["saturation"] = _SATURATION_COST * excess.square().sum(dim=-1)
         return torch.stack(list(costs.values())).sum(dim=0).mean()
 
     def _new_targets(self, angles: Tensor) -> Tensor:

@@ -67,8 +67,7 @@ class OffPolicy:
         self.learner = self._new_learner()
         self._filtering: dict[str, torch.optim.Optimizer] = {}
         if isinstance(memory := self.network.memory, Filter):
-            rate = memory.settings.learning_rate
-            self._filtering["filter"] = torch.optim.Adam(memory.parameters(), rate, fused=True)
+            self._filtering["filter"] = torch.optim.Adam(memory.parameters(), fused=True)
         if episodes:
             self.replay.add(episodes)
             if not self.network.scaler.updates:
@@ -82,7 +81,7 @@ class OffPolicy:
                 self._fit_scaler(rounds + 1)
             count = max(1, round(count * settings.updates_per_step))
         if isinstance(memory := self.network.memory, Filter):
-            memory.learn(self._filtering["filter"], self.replay)
+            memory.learn(self._filtering["filter"], self.replay, self.samples // self.per_update)
         self.replay.remember(self.network)  # with the filter and the statistics as they are now
         share = np.interp(
             self._updates / settings.settling, [0, 1], [1, settings.final_learning_share]

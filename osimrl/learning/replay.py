@@ -77,12 +77,6 @@ class Replay(nn.Module):
         lasts = self.ends.unique_consecutive()
         return torch.cat([torch.tensor([0]), lasts[:-1] + 1]), lasts
 
-    def sequences(self) -> tuple[Tensor, Tensor]:
-        """(time, episodes): rows, and which of them count. A short episode repeats its last."""
-        firsts, lasts = self.spans()
-        rows = firsts + torch.arange(int((lasts - firsts).max()) + 1)[:, None]
-        return rows.minimum(lasts), rows <= lasts
-
     def last_actions(self, rows: Tensor) -> Tensor:
         """Those that led to these rows. The row before an episode holds the idle action."""
         return self.actions[rows - 1]
@@ -94,11 +88,12 @@ class Replay(nn.Module):
     def recalled(self, memory: Memory) -> Tensor:
         """The memory's state at each row, from playing every episode through it as it is now."""
         state, states = None, []
-        rows, counts = self.sequences()
-        for now in rows:
+        firsts, lasts = self.spans()
+        rows = firsts + torch.arange(int((lasts - firsts).max()) + 1)[:, None]
+        for now in rows.minimum(lasts):  # a short episode repeats its last row
             state = memory(state, self.observations[now], self.last_actions(now))
             states.append(state)
-        return torch.stack(states, dim=1)[counts.T]
+        return torch.stack(states, dim=1)[(rows <= lasts).T]
 
     def remember(self, network: Network) -> None:
         self.remembered = self.recalled(network.memory) if network.memory else None

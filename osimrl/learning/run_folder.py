@@ -15,6 +15,7 @@ from osimrl.tasks.export import ENVIRONMENT_FILE
 
 SETTINGS, CURVE, ENVIRONMENT = "settings.json", "curve.csv", "environment"
 POLICY, CHECKPOINT, LOCK = "policy.safetensors", "checkpoint.safetensors", ".lock"
+TENSORBOARD = "tensorboard"
 
 _LIBRARIES = ("osimrl", "opensim", "llvmlite", "numpy", "torch")
 

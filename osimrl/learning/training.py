@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 from filelock import FileLock, Timeout
+from tensorboardX import SummaryWriter
 
 from osimrl.errors import InputError, SimulationError
 from osimrl.files import PathLike, new_folder
@@ -107,9 +108,20 @@ def train(
                 versions=run_folder.library_versions(),
             )
         try:
-            with FileLock(run / run_folder.LOCK, timeout=0):
+            with (
+                FileLock(run / run_folder.LOCK, timeout=0),
+                SummaryWriter(str(run / run_folder.TENSORBOARD), flush_secs=5) as board,
+            ):
                 settings.save(run)
-                _learn(run, settings, trainer, policy, restoring, on_progress or (lambda _: None))
+                _learn(
+                    run,
+                    settings,
+                    trainer,
+                    policy,
+                    restoring,
+                    board,
+                    on_progress or (lambda _: None),
+                )
         except Timeout:
             raise InputError(f"{run} is being written by another process") from None
     return run
@@ -183,6 +195,7 @@ def _learn(
     trainer: Trainer,
     policy: Policy,
     restoring: bool,
+    board: SummaryWriter,
     report: Callable[[Status], None],
 ) -> None:
     task, per_update = trainer.task, trainer.per_update
@@ -195,6 +208,8 @@ def _learn(
     def publish() -> None:
         policy.save(run / run_folder.POLICY)
         run_folder.write_curve(run, curve)
+        for name, value in list(curve[-1].items())[1:]:
+            board.add_scalar(name, value, trainer.samples)
 
     def record(episodes: Episodes) -> None:
         scores = trials.scores(policy, settings.seed + EVALUATION_SEED)

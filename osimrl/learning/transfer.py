@@ -10,9 +10,10 @@ from osimrl.files import PathLike, new_folder, write_atomically
 from osimrl.learning.curves import compare, read_curve
 from osimrl.learning.evaluation import evaluate
 from osimrl.learning.jobs import run_jobs
-from osimrl.learning.plots import plot_transfer
+from osimrl.learning.plots import transfer_figure
 from osimrl.learning.run_folder import CURVE, SETTINGS, read_run_settings
 from osimrl.learning.training import Status, check_budget, starting_policy, train
+from osimrl.pictures import save
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.kinds import make_task
 
@@ -92,7 +93,7 @@ def transfer(
         **compare(*curves),
     }
     write_atomically(folder / RESULT, (json.dumps(result, indent=2) + "\n").encode())
-    plot_transfer(curves[0], curves[1], result, folder / PLOT)
+    save(transfer_figure(curves[0], curves[1], result), folder / PLOT)
     return result
 
 

@@ -1,13 +1,15 @@
-"""Finds and reads the mesh files of a model's contact geometry."""
+"""Finds and reads the mesh files of a model: those for contact, and those for display."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from osimrl.errors import InputError
 from osimrl.files import bundled, existing_file
 from osimrl.model.mesh import Mesh
-from osimrl.model.opensim_api import cause, opensim, to_array
+from osimrl.model.opensim_api import cause, components, opensim, to_array
 
 MAX_TRIANGLES = 200_000
 
@@ -23,7 +25,26 @@ def find_mesh(model: Path, shape: str, filename: str) -> Path:
     raise InputError(f"{model}: the file of ContactMesh '{shape}' is missing. Tried {tried}")
 
 
+def display_files(model: Any, path: Path) -> list[tuple[Any, Path]]:
+    """Each display mesh whose file is there, in the places where OpenSim looks, and that file."""
+    folders = [path.parent, path.parent / "Geometry", path.parent.parent / "Geometry"]
+    folders += [Path(home) / "Geometry" for home in [os.environ.get("OPENSIM_HOME")] if home]
+    found = []
+    for shape in components(model, opensim.Mesh):
+        name = Path(shape.get_mesh_file().replace("\\", "/"))
+        if name.suffix.lower() in (".vtp", ".obj", ".stl"):
+            found += [(shape, f / name.name) for f in folders if (f / name.name).is_file()][:1]
+    return found
+
+
 def read_mesh(path: Path) -> Mesh:
+    """A closed one, for contact."""
+    mesh = read_polygons(path)
+    _require_closed(path, mesh)
+    return mesh.facing_outwards()
+
+
+def read_polygons(path: Path) -> Mesh:
     """Read an .obj, .stl or .vtp file, and split its polygons as OpenSim does."""
     source = opensim.PolygonalMesh()
     try:
@@ -43,9 +64,7 @@ def read_mesh(path: Path) -> Mesh:
         else:
             faces += [[ring[k - 1], ring[k], len(vertices)] for k in range(len(ring))]
             vertices.append(np.mean([vertices[vertex] for vertex in ring], axis=0))
-    mesh = Mesh(np.array(vertices), np.array(faces, np.int64))
-    _require_closed(path, mesh)
-    return mesh.facing_outwards()
+    return Mesh(np.array(vertices), np.array(faces, np.int64))
 
 
 def _require_closed(path: Path, mesh: Mesh) -> None:

@@ -73,6 +73,17 @@ class Instant:
 
     def rates(self, lead: Scalar) -> State:
         """The rate of each state `lead` seconds on, in this pose. At 0, OpenSim's derivatives."""
+        loads, rates = self.loads(lead)
+        speeds = dict(self.speeds)
+        for path, acceleration in accelerations(self.skeleton, loads, STIFF_LEAD * lead).items():
+            rates[f"{path}/speed"] = acceleration
+            speeds[path] += lead * acceleration
+        for path, rate in position_rates(self.mechanics, self.positions, speeds).items():
+            rates[f"{path}/value"] = rate
+        return {name: rates[name] for name in self.state}
+
+    def loads(self, lead: Scalar) -> tuple[Loads, State]:
+        """All forces but gravity, and the rates of the states that belong to those forces."""
         rates: State = dict.fromkeys(self.state, 0.0)
         loads, stiff_lead = self._contacts_and_limits(), STIFF_LEAD * lead
         for spring in self.mechanics.springs:
@@ -92,13 +103,7 @@ class Instant:
             loads.add(
                 measure(self.skeleton, motor.gauge), drive * self.system.strengths[motor.path]
             )
-        speeds = dict(self.speeds)
-        for path, acceleration in accelerations(self.skeleton, loads, stiff_lead).items():
-            rates[f"{path}/speed"] = acceleration
-            speeds[path] += lead * acceleration
-        for path, rate in position_rates(self.mechanics, self.positions, speeds).items():
-            rates[f"{path}/value"] = rate
-        return {name: rates[name] for name in self.state}
+        return loads, rates
 
     def muscle(self, muscle: Muscle) -> tuple[Measure, MuscleState]:
         names = {name: f"{muscle.path}/{name}" for name in (ACTIVATION, FIBER_LENGTH, TENDON_FORCE)}

@@ -15,6 +15,9 @@ class Batch(NamedTuple):
     controls: Columns
     parameters: Columns
 
+    def of(self, simulations: Any) -> "Batch":
+        return Batch(*(each[:, simulations] for each in self))
+
 
 def plain_batch(outline: Outline, state: Columns, controls: Columns | None = None) -> Batch:
     """With the file's own parameters, and controls of 0 unless they are given."""

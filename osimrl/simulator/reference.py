@@ -120,6 +120,14 @@ class OpenSimBackend:
         self._model.setStateVariableValues(state, opensim.Vector.createFromMat(self._all_states))
         return state
 
+    def all_states(self, states: Columns) -> dict[str, Array]:
+        """Every state variable of OpenSim's, with those of locked and coupled coordinates."""
+        rows = np.tile(self._all_states, (states.shape[1], 1))
+        rows[:, self._places] = states.T
+        for row in rows:
+            self._follow_leaders(row)
+        return dict(zip(self._order, rows.T, strict=True))
+
     def _follow_leaders(self, states: Array) -> None:
         """Or OpenSim would meet each coupler by moving the free coordinates as well."""
         for follower, (leader, coupler) in self.loaded.couplers.items():

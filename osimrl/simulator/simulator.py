@@ -106,6 +106,7 @@ class Simulator:
         self.compartments = np.zeros((2, len(self.muscle_names), self.count))
         self.parameters = np.ones(len(self.parameter_names))
         self.state = self.outline.default_state
+        self.last_step = self.batch()  # as it began
 
     @property
     def state(self) -> NDArray[Any]:
@@ -167,14 +168,16 @@ class Simulator:
             raise InputError(f"duration must be above 0 and at most {longest:g} s, not {duration}")
         self._controls = self.clip(controls).T
         if not self.fatigue:
-            self._state = self._backend.advance(self._batch(), duration, self.max_step)
+            self.last_step = self.batch()
+            self._state = self._backend.advance(self.last_step, duration, self.max_step)
             return self.state
         holds = math.ceil(duration / LONGEST_HOLD * (1 - 1e-9))
-        for _ in range(holds):
+        for hold in range(holds):
             before, excitation = self.compartments, self._controls[self._muscle_rows]
             self.compartments = self.fatigue.advanced(before, excitation, duration / holds)
             midway = self._tired((before[1] + self.compartments[1]) / 2)
             batch = self._weaken(Batch(self._state, self._controls, midway))
+            self.last_step = self.last_step if hold else batch
             self._state = self._backend.advance(batch, duration / holds, self.max_step)
         return self.state
 
@@ -193,14 +196,14 @@ class Simulator:
         Other states have the file's parameters, and the least controls, unless those are given.
         Controls matter only to muscles that have no activation dynamics.
         """
-        batch = self._batch() if state is None else self._other(state, controls, parameters)
+        batch = self.batch() if state is None else self._other(state, controls, parameters)
         tendons, contacts = self._backend.forces(batch)
         return Forces(tendons.T, contacts.T.reshape(tendons.shape[1], len(self.contact_bodies), 3))
 
     def fibers(self) -> Fibers:
         """What each muscle's fibre is doing now."""
         return Fibers(
-            *self._backend.fibers(self._batch()).reshape(-1, 4, self.count).transpose(1, 2, 0)
+            *self._backend.fibers(self.batch()).reshape(-1, 4, self.count).transpose(1, 2, 0)
         )
 
     def body_poses(self, state: ArrayLike) -> NDArray[Any]:
@@ -234,7 +237,8 @@ class Simulator:
         starts = self.unburied_state() if starts is None else np.asarray(starts)
         return choose_step(self.outline, self._backend, starts, coarse)
 
-    def _batch(self) -> Batch:
+    def batch(self) -> Batch:
+        """The simulations as a back end gets them: in columns, with weakness in the controls."""
         batch = Batch(self._state, self._controls, self._tired(self.compartments[1]))
         return self._weaken(batch) if self._weakened or self.fatigue else batch
 

@@ -22,7 +22,7 @@ ENV = "fes-endurance"
 _AGENT = "agents.stimulator"
 METHODS: dict[str, dict[str, Any]] = {
     "sac": {},
-    "history": {f"{_AGENT}.history": 4},
+    "history": {f"{_AGENT}.history": 2},
     "gssm": {f"{_AGENT}.filter.transition": "ensemble"},
     "true-fatigue": {f"{_AGENT}.observes": ["angle.*", "speed.*", "target.*", "capacity.*"]},
 }

@@ -39,7 +39,7 @@ def run_study(
     out: PathLike, *, seeds: int = 10, samples: int = 600, cores: int | None = None
 ) -> dict[str, Any]:
     """`samples` is the number of updates, each from all the sequences."""
-    optional("sklearn", "studies")
+    optional("sklearn", "scikit-learn")
     folder = open_study(out, "kink", seeds, samples, cores)
     jobs = {str(seed): partial(one_run, seed, samples) for seed in range(seeds)}
     runs = [result for _, result in sorted(run_jobs(jobs, cores).items())]
@@ -101,7 +101,7 @@ def describe_study(result: dict[str, Any]) -> str:
 
 def _process(states: Array) -> Array:
     """The mean and standard deviation of the next state at each point."""
-    library = optional("sklearn.gaussian_process", "studies")
+    library = optional("sklearn.gaussian_process", "scikit-learn")
     kernel = library.kernels.ConstantKernel() * library.kernels.RBF() + library.kernels.WhiteKernel(
         0.01
     )

@@ -47,20 +47,29 @@ class Interface(Settings):
         """The action for a learner's output, whose useful range is -1 to 1."""
         if np.isnan(unit).any():
             raise InputError(f"actions for {', '.join(self.actuators)} hold NaN, which is refused")
-        share = (np.clip(unit, -1, 1) + 1) / 2
+        return np.asarray(
+            self.stretched(unit, self.ranges), np.int64 if self.levels else np.float32
+        )
+
+    def stretched(self, unit: Any, ranges: Any) -> Any:
+        """`from_unit` for arrays or tensors, with `ranges` of the same kind."""
+        share, (low, high, power) = (unit.clip(-1, 1) + 1) / 2, ranges
         if self.levels:
-            return np.rint(share * (self.levels.count - 1)).astype(np.int64)
-        low, high = np.array([self.low, self.high], np.float32)
-        share = np.where(low < 0, share, share**self.excitation_power)
-        return np.asarray(low + share * (high - low), np.float32)
+            return (share * (self.levels.count - 1)).round()
+        return low + share**power * (high - low)
+
+    @property
+    def ranges(self) -> NDArray[np.float32]:
+        """The rows are each control's least and greatest value, and the power between them."""
+        powers = [1.0 if low < 0 else self.excitation_power for low in self.low]
+        return np.array([self.low, self.high, powers], np.float32)
 
     def to_unit(self, action: NDArray[Any]) -> NDArray[np.float32]:
         """The inverse of `from_unit`."""
         if self.levels:
             return np.asarray(action * (2 / (self.levels.count - 1)) - 1, np.float32)
-        low, high = np.array([self.low, self.high])
-        share = np.clip((action - low) / (high - low), 0, 1)
-        share = np.where(low < 0, share, share ** (1 / self.excitation_power))
+        low, high, power = self.ranges
+        share = np.clip((action - low) / (high - low), 0, 1) ** (1 / power)
         return np.asarray(2 * share - 1, np.float32)
 
     def controls(self, action: NDArray[Any]) -> NDArray[Any]:

@@ -25,9 +25,11 @@ class FilterSettings(Settings):
     size: Few = 16  # of the state
     hidden: Annotated[int, Field(ge=1, le=512)] = 64
     transition: Literal["ensemble", "gated"] = "ensemble"
-    updates: Count = 8  # in each round
-    episodes: Count = 16  # in each update
-    learning_rate: Positive = 3e-3
+    updates: Count = 25  # in each round
+    windows: Count = 32  # stretches of episodes in each update
+    window_steps: Annotated[int, Field(ge=2)] = 25
+    learning_rate: Positive = 0.01
+    half_life: Positive = 20.0  # rounds, of the learning rate
 
 
 class AgentSettings(Settings):

@@ -76,10 +76,15 @@ class ArmTask(Task):
         self.stimulation = np.zeros((count, len(settings.channels)))
         self.subject = np.zeros(count, np.int64)
         self.fixed_subjects: Indices | None = None  # one for each environment, in place of a draw
+        self.guided = np.zeros(count, bool)  # those whose targets come from `aim` alone
 
     @property
     def angles(self) -> NDArray[Any]:
         return self.simulator.state[:, : self._size]
+
+    @property
+    def wanted_pose(self) -> Array:
+        return self.target
 
     def hand_positions(self, angles: ArrayLike) -> Array:
         return self.simulator.marker_positions(HAND, angles)
@@ -107,7 +112,11 @@ class ArmTask(Task):
         info |= {"diverged": diverged}
         truncated = (self.age >= self.episode_steps) & ~diverged
         if self._target_steps:
-            due = np.flatnonzero((self.age % self._target_steps == 0) & ~truncated)
+            due = np.flatnonzero(
+                (self.age % self._target_steps == 0)
+                & (self.age < self.episode_steps)
+                & ~self.guided
+            )
             self.target[due] = self._poses(self.settings.reaching.target_deg, len(due))
         self.sense()
         return Outcome(reward.astype(np.float32), diverged, truncated, info)

@@ -61,8 +61,8 @@ class ArmTrials:
         self._lanes = -(-episodes // self._rounds) + 1  # for each subject; the last has the path
         subjects = np.repeat(np.arange(len(probe.subjects)), self._lanes)
         self.task = ArmTask(environment, len(subjects), backend)
-        self.task.fixed_subjects = subjects
-        self._on_path = np.arange(len(subjects)) % self._lanes == self._lanes - 1
+        self.task.fixed_subjects, self.shown = subjects, self._lanes - 1
+        self.task.guided = self._on_path = np.arange(len(subjects)) % self._lanes == self._lanes - 1
 
     def play(
         self, controller: Controller, seed: int, watch: Watch | None = None

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from osimrl.errors import InputError
 from osimrl.model.outline import Array
-from osimrl.simulator.equations import Equations
+from osimrl.simulator.equations import Equations, Terms
 from osimrl.tasks import cable_control
-from osimrl.tasks.cable_paths import Paths
+from osimrl.tasks.cable_paths import TIP, Paths
 from osimrl.tasks.config import Environment
 from osimrl.tasks.environment_file import CableFile
 from osimrl.tasks.task import Indices, Outcome, Task
@@ -82,6 +82,14 @@ class CableTask(Task):
         """(robots, 3, joints): the angles, speeds and accelerations that are wanted now."""
         return self.references[self.path, np.minimum(self.first_step + self.age, self._last_step)]
 
+    @property
+    def wanted_pose(self) -> Array:
+        return self.reference[:, 0]
+
+    def cable_jacobian(self, terms: Terms) -> Array:
+        """(states, joints, cables): N m for each N of tension."""
+        return terms.actuation[:, :, self.cables] / self._optimal_forces[self.cables]
+
     def step(self, actions: Mapping[str, ArrayLike]) -> Outcome:
         settings, gains = self.settings, self.settings.controller
         residual = np.clip(self._commands(actions), -gains.max_residual, gains.max_residual)
@@ -103,7 +111,7 @@ class CableTask(Task):
         # Half a step on, so that rounding never decides on which side of an edge a step lies.
         time = (self.first_step + self.age + 0.5) * self.period
         forces, shortfall = np.zeros((self.count, len(self._optimal_forces))), np.zeros(self.count)
-        self.jacobian = terms.actuation[:, :, self.cables] / self._optimal_forces[self.cables]
+        self.jacobian = self.cable_jacobian(terms)
         forces[:, self._motors] = self._disturbance(time)
         if settings.drive == "cables":
             self.tensions, shortfall = cable_control.allocated_tensions(
@@ -127,6 +135,9 @@ class CableTask(Task):
                 ("change_cost", weights.residual_change, change / gains.max_residual),
             )
         }
+        if weights.tip_error:
+            tip, wanted = self.simulator.marker_positions(TIP, [angles, self.wanted_pose])
+            info["tip_error_cost"] = weights.tip_error * ((1e3 * (tip - wanted)) ** 2).sum(axis=1)
         reward = -np.sum(list(info.values()), axis=0)
         info |= {
             "limit_violations": ((angles < self.limits[0]) | (angles > self.limits[1])).sum(axis=1),

@@ -20,7 +20,10 @@ class Tracked:
     """Arrays of shape (episodes, steps, ...), each after its step."""
 
     period: float
+    joints: list[str]
+    cables: list[str]
     angles: Array
+    room: Array  # rad to the nearer limit
     tips: Array
     wanted_tips: Array
     residuals: Array
@@ -35,9 +38,12 @@ class Tracked:
         """Metres from the tip to its reference."""
         return np.asarray(np.linalg.norm(self.tips - self.wanted_tips, axis=-1))
 
+    def between(self, start: float, end: float | None) -> slice:
+        return slice(round(start / self.period), end and round(end / self.period))
+
     def metrics(self, start: float = 0.0, end: float | None = None) -> dict[str, Array]:
         """For each episode, between two times."""
-        errors = self.errors[:, round(start / self.period) : end and round(end / self.period)]
+        errors = self.errors[:, self.between(start, end)]
         return {
             "rms_error_m": np.sqrt(np.mean(errors**2, axis=1)),
             "peak_error_m": errors.max(axis=1),
@@ -67,6 +73,7 @@ class CableTrials:
 
     def __init__(self, environment: Environment, episodes: int, backend: str) -> None:
         self.task, self.episodes = CableTask(environment, episodes, backend), episodes
+        self.shown = 0
 
     def play(self, controller: Controller, seed: int, watch: Watch | None = None) -> Tracked:
         task, steps = self.task, []
@@ -84,7 +91,9 @@ class CableTrials:
                 watch(step + 1, task.episode_steps)
         angles, wanted, *rest = (np.stack(each, axis=1) for each in zip(*steps, strict=True))
         tips, wanted_tips = task.simulator.marker_positions(TIP, [angles, wanted])
-        return Tracked(task.period, angles, tips, wanted_tips, *rest)
+        room = np.minimum(angles - task.limits[0], task.limits[1] - angles)
+        names = [task.simulator.control_names[row] for row in task.cables]
+        return Tracked(task.period, task.joints, names, angles, room, tips, wanted_tips, *rest)
 
     def scores(self, controller: Controller, seed: int) -> Scores:
         return _scores(self.play(controller, seed))

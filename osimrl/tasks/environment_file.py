@@ -13,6 +13,7 @@ class Episode(Settings):
     duration: Positive = 10.0  # s
     control_period: Positive = 0.02  # s
     max_step: Positive | None = None  # s, of the compiled back end; by default chosen for the model
+    dtype: Literal["float32", "float64"] = "float32"  # of the compiled back end
 
 
 class Tiring(Fatigue):
@@ -153,6 +154,7 @@ class CableReward(Settings):
     error_rate: NonNegative = 1e-4  # deg/s
     residual: NonNegative = 1e-3  # as a share of the largest
     residual_change: NonNegative = 0.01
+    tip_error: NonNegative = 0.0  # mm; the paper's reward has no such term
 
 
 class CableFile(EnvironmentFile):

@@ -9,6 +9,7 @@ from typing import Any
 import tomli_w
 
 from osimrl.files import PathLike, new_folder
+from osimrl.model.contact_files import display_files
 from osimrl.model.loader import TERRAIN, LoadedModel, open_model
 from osimrl.model.opensim_api import components, opensim
 from osimrl.tasks.config import Environment, load_environment
@@ -32,6 +33,9 @@ def export(env: PathLike | Environment, out: PathLike, model: PathLike | None = 
         scene.printToXML(str(staging / "model.osim"))
         for file in staging.iterdir():
             shutil.copyfile(file, folder / file.name)
+        for _, file in display_files(scene, environment.model):
+            (folder / "Geometry").mkdir(exist_ok=True)
+            shutil.copyfile(file, folder / "Geometry" / file.name)
 
     motions = [
         f"motion_{number}{path.suffix}" for number, path in enumerate(environment.motions, 1)
@@ -66,6 +70,7 @@ def exported_hashes(environment: Environment) -> dict[str, str]:
         return {
             file.name: hashlib.sha256(file.read_bytes()).hexdigest()
             for file in Path(folder).iterdir()
+            if file.is_file()  # display meshes change nothing
         }
 
 

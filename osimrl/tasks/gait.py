@@ -62,6 +62,12 @@ class GaitTask(Task):
         self.aside = np.zeros(count)  # m from the middle of the ground
         self.stride_time = np.ones(count)  # s
 
+    @property
+    def wanted_pose(self) -> Rows:
+        pose = self._references.at(self.motion, self.phase)[: self._size]
+        pose[self.walker.position[2:]] += self.aside
+        return pose.T
+
     def _draw(self, rows: Indices) -> None:
         drawn = self._starts.draw(len(rows), self.random)
         self.motion[rows], self.first_phase[rows], self.aside[rows] = drawn

@@ -86,7 +86,7 @@ class GaitRecord:
         durations: list[list[float]] = [[], []]  # of the steps that end with each foot's strike
         for loads, counted in zip(self.series("loads").swapaxes(0, 1), counts.T, strict=True):
             feet = loads[counted].T
-            strikes = [self._strikes(foot) for foot in feet]
+            strikes = [foot_strikes(foot, self._period) for foot in feet]
             for side, foot in enumerate(feet):
                 peaks[side] += [foot[start:end].max() for start, end in pairwise(strikes[side])]
             events = sorted((step, side) for side in (0, 1) for step in strikes[side])
@@ -98,15 +98,17 @@ class GaitRecord:
             "step_symmetry": steps.min() / steps.max() if steps.max() > 0 else np.nan,
         }
 
-    def _strikes(self, load: Array) -> list[int]:
-        loaded = np.flatnonzero(load > _LOADED)
-        return list(loaded[1:][np.diff(loaded) * self._period > _SHORTEST_SWING].tolist())
-
     def _jitter(self, counts: NDArray[np.bool_]) -> float:
         """How far a motor's torque lies from the mean of its two neighbours in time, at worst."""
         torques = self.series("torques")
         bends = (torques[1:-1] - (torques[2:] + torques[:-2]) / 2)[counts[2:] & counts[:-2]]
         return float(np.sqrt(np.mean(bends**2, axis=0)).max()) if bends.size else np.nan
+
+
+def foot_strikes(load: Array, period: float) -> list[int]:
+    """The steps at which a foot lands, from its upward force in body weights."""
+    loaded = np.flatnonzero(load > _LOADED)
+    return list(loaded[1:][np.diff(loaded) * period > _SHORTEST_SWING].tolist())
 
 
 def _mean(values: Any) -> float:

@@ -18,6 +18,7 @@ class GaitTrials:
 
     def __init__(self, environment: Environment, episodes: int, backend: str) -> None:
         self.task, self.episodes = GaitTask(environment, episodes, backend), episodes
+        self.shown = 0
 
     def scores(
         self,

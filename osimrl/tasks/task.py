@@ -53,6 +53,7 @@ class Task(ABC):
             threads,
             terrain=environment.mesh,
             max_step=settings.episode.max_step or USUAL_STEP,
+            dtype=settings.episode.dtype,
             fatigue=settings.fatigue,
         )
         self._size = len(self.simulator.outline.coordinates)
@@ -92,6 +93,11 @@ class Task(ABC):
             self.simulator.rest(self._uniform(fatigue.initial_capacity, len(rows), muscles), rows)
         self.age[rows] = 0
         self._begin(rows)
+
+    @property
+    @abstractmethod
+    def wanted_pose(self) -> Array:
+        """(count, free coordinates): the reference or the target, now."""
 
     @abstractmethod
     def step(self, actions: Mapping[str, ArrayLike]) -> Outcome:

@@ -25,6 +25,7 @@ class Trials(Protocol):
 
     default_episodes: ClassVar[dict[str, int]]  # by back end
     episodes: int
+    shown: int  # the environment whose first episode is the one to look at
 
     def __init__(self, environment: Environment, episodes: int, backend: str) -> None: ...
 

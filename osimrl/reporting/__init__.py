@@ -1,0 +1,1 @@
+"""What is made from a policy's episode: a report, and files for OpenSim and for devices."""

@@ -199,23 +199,26 @@ def export(
     changes: Changes = None,
     backend: Backend = "compiled",
     seed: Starts = 0,
+    episode: Annotated[bool, Option(help="If it names a policy.")] = True,
     onnx: Annotated[bool, Option("--onnx", help="Write only the policy's controllers.")] = False,
     agent: Annotated[list[str] | None, Option(help="With --onnx: only this one.")] = None,
 ) -> None:
     """Write the model as plain OpenSim loads it. For a policy, add an episode and its loads."""
-    from osimrl.learning.run_folder import shipped_policies
+    from osimrl.learning.run_folder import environment_file, find_run, shipped_policies
     from osimrl.tasks.config import environment_names, load_environment
 
     # A name may stand for both. An edited model then means the environment.
-    only_env = model and name in environment_names()
+    only_env = (model or not episode) and name in environment_names()
+    is_policy = not only_env and (name in shipped_policies() or Path(name).is_dir())
     if onnx or agent:
         print(f"Wrote {' and '.join(map(str, osimrl.export_onnx(name, out, agent)))}")
-    elif not only_env and (name in shipped_policies() or Path(name).is_dir()):
+    elif is_policy and episode:
         options: dict[str, Any] = {"backend": backend, "seed": seed, "model": model}
         osimrl.export_episode(name, out, changes=parsed(changes), **options)
         print(f"Wrote {out / 'model.osim'}, and one episode beside it")
     else:
-        print(f"Wrote {osimrl.export(load_environment(name, model, parsed(changes)), out)}")
+        env = environment_file(find_run(name)) if is_policy else name
+        print(f"Wrote {osimrl.export(load_environment(env, model, parsed(changes)), out)}")
 
 
 @app.command()

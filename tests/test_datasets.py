@@ -158,6 +158,8 @@ def test_a_log_as_a_spreadsheet_saves_it_gives_the_same(tmp_path):
         for row in log_rows()
     ]
 
+    rows[1], rows[7] = rows[1].replace("Zoë;1", ";"), rows[7].replace("Zoë", "ZOË")
+
     dataset = read_log(
         tmp_path, "Session 3", "inDegrees=yes", "", header, *rows[:3], ";;;;", *rows[3:]
     )

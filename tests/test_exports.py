@@ -1,7 +1,6 @@
 """An episode back in OpenSim, a controller under ONNX Runtime, videos and TensorBoard."""
 
 import json
-import os
 
 import gymnasium
 import numpy as np
@@ -99,7 +98,9 @@ def test_onnx_runtime_gives_the_policys_actions(name, agent, tmp_path):
         assert_allclose(actions[0], wanted[agent], atol=1e-4)
         seen, *_ = env.step(wanted)
 
-    assert os.listdir(tmp_path) == [f"{agent}.onnx"] and b"osimrl/learning" not in file.read_bytes()
+    assert [*tmp_path.iterdir()] == [
+        tmp_path / f"{agent}.onnx"
+    ] and b"osimrl/learning" not in file.read_bytes()
     notes = json.loads(session.get_modelmeta().custom_metadata_map["osimrl"])
     assert notes["observations"] == env.observation_names[agent]
 

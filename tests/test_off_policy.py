@@ -265,6 +265,16 @@ def test_a_resumed_run_is_the_run_that_never_stopped(changes, tmp_path):
         assert (parts / name).read_bytes() == (whole / name).read_bytes()
 
 
+@pytest.mark.parametrize("name", ["fes-endurance", "cable-robot"])
+def test_a_run_takes_its_learner_from_the_policy_that_it_starts_from(name, tmp_path):
+    options = {"changes": {"episode.duration": 1}, "warm_start": "copy"}
+
+    run = osimrl.train(name, tmp_path, init=name, samples=1, **options)
+    osimrl.train(name, run, samples=11, resume=True, **options)
+
+    assert osimrl.load_policy(run).designs == osimrl.load_policy(name).designs
+
+
 def test_a_warm_start_keeps_the_weights_and_needs_the_same_kind_of_network(tmp_path):
     source = osimrl.train("fes-reach", tmp_path / "source", samples=60, changes=SMALL)
 

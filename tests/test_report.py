@@ -181,7 +181,8 @@ def test_arrows_start_under_the_loaded_foot(level):
 
 
 def test_bones_are_drawn_when_their_files_are_there_and_go_into_an_export(edited, tmp_path):
-    shape = '<Mesh name="b"><socket_frame>..</socket_frame><scale_factors>2 1 1</scale_factors><mesh_file>ulna.obj</mesh_file></Mesh>'
+    shape = '<Mesh name="b"><socket_frame>..</socket_frame>'
+    shape += "<scale_factors>2 1 1</scale_factors><mesh_file>ulna.obj</mesh_file></Mesh>"
     old = '<Body name="forearm">'
     model = edited(
         bundled("models") / "planar-arm.osim",

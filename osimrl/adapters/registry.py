@@ -5,10 +5,14 @@ import gymnasium
 from osimrl.files import bundled
 
 
+def gymnasium_id(name: str) -> str:
+    return f"osimrl/{name.title().replace('-', '')}-v0"
+
+
 def register_environments() -> None:
     for path in sorted(bundled("envs").glob("*.toml")):
         gymnasium.register(
-            f"osimrl/{path.stem.title().replace('-', '')}-v0",
+            gymnasium_id(path.stem),
             entry_point="osimrl.adapters.gym:SingleEnv",
             vector_entry_point="osimrl.adapters.gym:BatchEnv",
             kwargs={"env": path.stem},

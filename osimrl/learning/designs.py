@@ -85,6 +85,16 @@ class Design(Settings):
         )
         return next(((key, own[key], theirs[key]) for key in own if own[key] != theirs[key]), None)
 
+    def as_changes(self, agent: str) -> dict[str, Any]:
+        """To an agents file, so that it asks for this design. The learner is the kind's first."""
+        own = self.model_dump(include={"layers", "error_width", "history", "filter"})
+        own["excitation_power"] = self.interface.excitation_power
+        changes = {f"agents.{agent}.{key}": value for key, value in own.items()}
+        changes["learner"] = next(name for name, kind in LEARNERS.items() if kind == self.kind)
+        if self.branch_levels:
+            changes["off_policy.branch_levels"] = self.branch_levels
+        return changes | ({"off_policy.ensemble": self.heads} if self.heads > 1 else {})
+
     def network(self, exploration: float = 1.0) -> Network:
         interface, outputs = self.interface, len(self.interface.actuators)
         scaler = InputScaler(len(interface.observations), interface.goals, self.error_width)

@@ -1,7 +1,9 @@
 """Reads a laboratory's log of angles and stimulation as a data set."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -29,11 +31,12 @@ def read_stimulation_logs(
     """
     task = ArmTask(load_environment(env), 1)
     names = [f"{group}.{joint}" for group in ("angle", "speed", "target") for joint in task.joints]
-    episodes = [each for path in logs for each in _read(Path(path), task, degrees)]
+    subjects: dict[str, str] = {}
+    episodes = [each for path in logs for each in _read(Path(path), task, degrees, subjects)]
     return Dataset(names, task.command_names, episodes)
 
 
-def _read(path: Path, task: ArmTask, degrees: bool | None) -> list[Episode]:
+def _read(path: Path, task: ArmTask, degrees: bool | None, known: dict[str, str]) -> list[Episode]:
     def spellings(joint: str, word: str) -> list[str]:
         return [f"{joint}_{word}", f"{word}_{joint}", f"{word}.{joint}"]
 
@@ -60,8 +63,8 @@ def _read(path: Path, task: ArmTask, degrees: bool | None) -> list[Episode]:
     unit = np.radians(1) if degrees else 1.0
     angles, wanted = np.hsplit(unit * angles, 2)
     rates = unit * columns(speeds) if any(map(table.has, speeds)) else None
-    subjects = table.words("subject") if table.has("subject") else [path.stem] * len(time)
-    trials = next((table.words(n) for n in ("trial", "episode") if table.has(n)), subjects)
+    subjects = _labels(table, ["subject"], path.stem, known)
+    trials = _labels(table, ["trial", "episode"], "", {})
     breaks = np.diff(time) > _PAUSE * task.period
     for labels in (np.array(subjects), np.array(trials)):
         breaks |= labels[1:] != labels[:-1]
@@ -78,11 +81,23 @@ def _read(path: Path, task: ArmTask, degrees: bool | None) -> list[Episode]:
     return episodes
 
 
+def _labels(table: Table, columns: list[str], first: str, known: dict[str, str]) -> list[str]:
+    """An empty cell repeats the one above, and a label keeps the spelling that it first had.
+
+    Otherwise "Anna" would stay in the data when "anna" is left out.
+    """
+    cells = next((table.words(name) for name in columns if table.has(name)), [""] * len(table.rows))
+    filled = list(accumulate(cells, lambda above, cell: cell or above, initial=first))[1:]
+    return [known.setdefault(normalize("NFKC", each).casefold(), each) for each in filled]
+
+
 def _require_steady(table: Table, rows: Indices, time: Array, period: float) -> None:
     advice = f"Rows must be {period:g} s apart, the environment's control period, with time in s."
     if len(rows) < 2:
-        line = table.lines[rows[0]]
-        raise InputError(f"{table.path}, line {line}: an episode of one row has no step. {advice}")
+        raise InputError(
+            f"{table.path}, line {table.lines[rows[0]]}: an episode of one row has no step. "
+            f"A pause, or another subject or trial, sets it apart. {advice}"
+        )
     steps = np.diff(time[rows])
     if len(uneven := np.flatnonzero(abs(steps - period) > _TIMING * period)):
         raise InputError(

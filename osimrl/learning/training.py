@@ -13,6 +13,7 @@ from osimrl.errors import InputError, SimulationError
 from osimrl.files import PathLike, new_folder
 from osimrl.learning import run_folder
 from osimrl.learning.checkpoint import restore_checkpoint, save_checkpoint
+from osimrl.learning.designs import LEARNERS
 from osimrl.learning.episodes import Episode, digest
 from osimrl.learning.ippo import Ippo
 from osimrl.learning.networks import ActorCritic, one_thread
@@ -73,7 +74,11 @@ def train(
         resume: go on from the last checkpoint in `out`. A larger `samples` extends the run.
     """
     changes = {**(changes or {}), **({"learner": learner} if learner else {})}
-    run, environment = Path(out), load_environment(env, model, changes)
+    run = Path(out)
+    source = run if resume and (run / run_folder.POLICY).is_file() else init
+    if source and not isinstance(env, Environment):
+        changes = with_design_of(source, env, changes)
+    environment = load_environment(env, model, changes)
     check_budget(samples, seed)
     with one_thread(), torch.random.fork_rng([]):
         options = environment.agents.learning
@@ -130,6 +135,24 @@ def train(
 def check_budget(samples: int | None, seed: int | None) -> None:
     if (samples is not None and samples < 1) or not 0 <= (seed or 0) < EVALUATION_SEED:
         raise InputError(f"samples must be at least 1, and the seed 0 to {EVALUATION_SEED - 1}")
+
+
+def with_design_of(
+    policy: PathLike, env: PathLike, changes: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """The changes, and those that give the environment's agent the policy's kind of networks.
+
+    What the changes name is left as it is, and so is IPPO for a policy of IPPO's.
+    """
+    changes, designs = dict(changes or {}), load_policy(policy).designs
+    file = load_environment(env, None, changes).agents
+    if len(designs) > 1 or designs.keys() != file.agents.keys():
+        return changes
+    ((name, design),) = designs.items()
+    inherited = design.as_changes(name)
+    if LEARNERS.get(file.learner) == design.kind:
+        del inherited["learner"]
+    return changes if file.learner == design.kind == "ippo" else inherited | changes
 
 
 def starting_policy(task: Task, seed: int, init: PathLike | None, warm_start: str) -> Policy:

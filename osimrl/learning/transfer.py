@@ -12,7 +12,7 @@ from osimrl.learning.evaluation import evaluate
 from osimrl.learning.jobs import run_jobs
 from osimrl.learning.plots import transfer_figure
 from osimrl.learning.run_folder import CURVE, SETTINGS, read_run_settings
-from osimrl.learning.training import Status, check_budget, starting_policy, train
+from osimrl.learning.training import Status, check_budget, starting_policy, train, with_design_of
 from osimrl.pictures import save
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.kinds import make_task
@@ -52,6 +52,7 @@ def transfer(
     """
     # Faults in the input show here, before anything is written. The runs find the kernels cached.
     check_budget(samples, seed)
+    changes = with_design_of(source, target, changes)  # for both runs
     task = make_task(load_environment(target, model, changes), 1)
     task.reset()
     starting_policy(task, 0, source, warm_start)

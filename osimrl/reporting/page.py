@@ -79,8 +79,9 @@ def report(
     )
     page = template.render(
         title=Path(first).resolve().name,
-        subtitle=f"{Path(env or read_run_settings(runs[0]).env).stem}, on the {backend} "
-        f"back end. The scores are of {scores['episodes']} episodes of seed {seed}. Made by osimrl {osimrl.__version__}.",
+        env=Path(env or read_run_settings(runs[0]).env).stem,
+        tested=scores,
+        version=osimrl.__version__,
         walks=environment.settings.task == "gait",
         scores=score_lines(scores | more),
         figures=pictures,

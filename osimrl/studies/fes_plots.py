@@ -41,7 +41,7 @@ def plot_maps(tests: Mapping[str, Tested], title: str, path: Path) -> None:
     figure, grid = panels(1, len(tests), (3.2, 2.8), sharex=True, sharey=True)
     colours = Normalize(0, 10)
     for axes, (method, test) in zip(grid[0], tests.items(), strict=True):
-        sizes = 12 + 1500 * test.misses.std(axis=0)
+        sizes = 12 + 1500 * test.misses.std(axis=0).clip(max=0.05)
         dots = axes.scatter(
             *(100 * test.targets.T), sizes, 100 * test.misses.mean(axis=0), norm=colours
         )

@@ -19,6 +19,7 @@ _SCORES = {
     "Tip error": "{rms_error_m:.6f} m RMS",
     "Without residual": "{ctc_rms_error_m:.6f} m RMS, so {error_reduction:.1%} is removed",
     "Limit violations": "{limit_violations}, and {ctc_limit_violations} without residual",
+    "Residual change": "{residual_change_nm:.3f} N m RMS per step",
     "Cable tensions": "{least_tension_n:.1f} to {greatest_tension_n:.1f} N",
     "Infeasible torque": "{infeasible_share:.1%} of the steps",
     "Mean return": "{return:.1f}",

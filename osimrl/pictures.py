@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-COLOURS = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK = COLOURS
+COLOURS = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#999999", "#000000"
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, BLACK = COLOURS
 
 
 def panels(rows: int, columns: int, size: tuple[float, float] = (4.0, 3.2), **sharing: Any) -> Any:

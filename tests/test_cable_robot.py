@@ -231,6 +231,10 @@ def test_the_shipped_residual_removes_most_of_the_error(backend, episodes):
     assert scores["limit_violations"] == 0
 
 
+def test_the_shipped_residual_does_not_chatter():
+    assert osimrl.evaluate("cable-robot", changes=CALM, episodes=1)["residual_change_nm"] < 0.02
+
+
 @pytest.mark.parametrize(
     "path", [{"path.kind": "circle"}, {"path.kind": "random", "path.seed": 77}]
 )

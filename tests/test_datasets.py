@@ -1,6 +1,8 @@
 """Data sets: from runs and from a laboratory's logs, through Minari, into offline training."""
 
 import json
+import shutil
+from pathlib import Path
 
 import h5py
 import minari
@@ -11,6 +13,8 @@ from test_off_policy import SMALL
 
 import osimrl
 from osimrl import InputError
+from osimrl.learning.curves import read_curve
+from osimrl.learning.training import EVALUATION_SEED
 from osimrl.tasks.arm import ArmTask
 from osimrl.tasks.config import load_environment
 
@@ -96,6 +100,20 @@ def test_an_offline_run_resumes_exactly(saved, tmp_path):
     osimrl.train("fes-reach", parts, samples=200, resume=True, **options)
 
     assert (parts / "curve.csv").read_bytes() == (whole / "curve.csv").read_bytes()
+
+
+def test_a_stored_run_and_data_set_still_open(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "stored" / "arm-0.2.0.zip", tmp_path)
+    run, before = tmp_path / "run", read_curve(tmp_path / "run" / "curve.csv")
+
+    dataset = osimrl.read_dataset(tmp_path / "data")
+    scores = osimrl.evaluate(run, episodes=2, seed=EVALUATION_SEED)
+    osimrl.train(run / "environment" / "environment.toml", run, samples=90, resume=True)
+
+    assert scores["return"] == pytest.approx(before.returns[-1], rel=1e-3)
+    played = osimrl.dataset_from_runs([run]).episodes
+    assert len(played) == 3 and str(dataset) == "2 episodes of typical, with 60 transitions"
+    assert_allclose(dataset.episodes[1].observations, played[1].observations)
 
 
 def test_a_data_set_cannot_make_minari_run_the_code_that_it_names(saved):

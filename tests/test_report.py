@@ -192,7 +192,7 @@ def test_bones_are_drawn_when_their_files_are_there_and_go_into_an_export(edited
     (tmp_path / "Geometry").mkdir()
     capsule([0, 0, 0], [0.1, 0, 0], 0.01).save(tmp_path / "Geometry" / "ulna.obj")
 
-    (bone,) = segments(LoadedModel(osimrl.export("fes-reach", tmp_path / "a" / "out", model)))
+    bone, _ = segments(LoadedModel(osimrl.export("fes-reach", tmp_path / "a" / "out", model)))
 
     assert bone.body == 2 and bone.mesh.vertices[:, 0].max() == pytest.approx(0.22)
 

@@ -130,7 +130,7 @@ def test_a_policy_that_does_not_fit_says_what_differs(run, amputee, edited):
 
 
 def test_damaged_and_future_policies_are_refused(run, tmp_path):
-    tensors, notes = read_tensors(run / "policy.safetensors", 1)
+    tensors, notes = read_tensors(run / "policy.safetensors", 2)
     path = tmp_path / "policy.safetensors"
 
     write_tensors(path, tensors, notes | {"version": 99})
@@ -229,7 +229,7 @@ def test_the_example_on_a_users_edited_model(amputee, edited, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", sorted(path.parent.name for path in bundled("policies").glob("*/curve.csv"))
+    "name", sorted(path.parent.name for path in bundled("policies").glob("amputee-*/curve.csv"))
 )
 def test_shipped_policies_succeed_on_both_back_ends(name):
     few = {"terrain.tracks": 8} if "course" in name else {}

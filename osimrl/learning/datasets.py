@@ -52,7 +52,8 @@ class Dataset:
             Box(-np.inf, np.inf, (len(names),), np.float32)
             for names in (self.observation_names, self.action_names)
         ]
-        storage = MinariStorage.new(folder / _DATA, *spaces, data_format="hdf5")
+        # Minari fails on a relative path when it adds up the sizes of its files.
+        storage = MinariStorage.new(folder.resolve() / _DATA, *spaces, data_format="hdf5")
         storage.update_episodes(map(_buffer, self.episodes))
         storage.update_episode_metadata([{"subject": each.subject} for each in self.episodes])
         own = {

@@ -15,7 +15,7 @@ from osimrl.tasks.environment_file import ArmFile
 
 ENV = "fes-reach"
 
-# Changes to the environment and agents files. The first two leave the paper's reward as it is.
+# Changes to the environment and agents files. All but the last leave the paper's reward as it is.
 _OURS: dict[str, dict[str, Any]] = {
     "iqnbr-plain": {  # the paper's equations, without our three changes to the Q-learners
         "learner": "iqnbr",
@@ -24,6 +24,7 @@ _OURS: dict[str, dict[str, Any]] = {
         "off_policy.root_values": False,
         "off_policy.reward_scale": 3.0,
     },
+    "iqnbr-relabel": {"learner": "iqnbr", "off_policy.relabel": 0.8},
     "model-based": {"learner": "model-based"},
     "best": {"learner": "model-based", "reward.effort": 0.1, "reward.distance": 0.2},
 }

@@ -108,6 +108,7 @@ class CableTrials:
             "ctc_rms_error_m": baseline["rms_error_m"],
             "ctc_limit_violations": baseline["limit_violations"],
             "error_reduction": 1 - scores["rms_error_m"] / baseline["rms_error_m"],
+            "residual_change_nm": float(np.sqrt(np.mean(np.diff(own.residuals, axis=1) ** 2))),
             "least_tension_n": float(own.tensions.min()),
             "greatest_tension_n": float(own.tensions.max()),
             "infeasible_share": float(own.infeasible.mean())

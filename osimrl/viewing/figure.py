@@ -17,6 +17,7 @@ from osimrl.viewing.shapes import capsule, coarsened, joined
 
 BONE, DEVICE, CONTACT = "#DCD3BE", "#0072B2", "#009E73"
 _MOST_FACES = 16_000  # of all the bones, so that a page stays small and a replay smooth
+_SMALL_MASS = 0.3  # kg
 _FLOOR = 1000.0  # m to each side, for a half-space
 
 
@@ -28,9 +29,8 @@ class Part(NamedTuple):
 
 def segments(loaded: LoadedModel) -> list[Part]:
     bodies, bones, driven = loaded.outline.bodies, _bones(loaded), _driven_bodies(loaded)
-    rods = _rods(loaded)
-    # A model with bones leaves some bodies bare on purpose, but a device should still show.
-    meshes = {path: rods[path] for path in (driven & rods.keys() if bones else rods)} | bones
+    # A model with bones may leave a small body bare on purpose.
+    meshes = _rods(loaded, _SMALL_MASS if bones else 0.0) | bones
     return [
         Part(bodies.index(path), mesh, DEVICE if path in driven else BONE)
         for path, mesh in sorted(meshes.items())
@@ -78,7 +78,7 @@ def _bones(loaded: LoadedModel) -> dict[str, Mesh]:
     return meshes
 
 
-def _rods(loaded: LoadedModel) -> dict[str, Mesh]:
+def _rods(loaded: LoadedModel, least_mass: float) -> dict[str, Mesh]:
     """From each body's joint to the next ones, to its contact shapes, or past its mass centre."""
     roots: dict[str, Array] = {}
     ends: dict[str, list[Array]] = defaultdict(list)
@@ -96,28 +96,25 @@ def _rods(loaded: LoadedModel) -> dict[str, Mesh]:
         root = roots.get(path, np.zeros(3))
         shapes = [each.mesh.centre for each in touching if loaded.outline.bodies[each.body] == path]
         tips = ends[path] or shapes or [2 * to_array(body.get_mass_center()) - root]
-        radius = 0.085 if "head" in body.getName().lower() else 0.013 * max(mass, 0.3) ** (1 / 3)
-        rods[path] = joined([capsule(root, tip, radius) for tip in tips])
+        radius = (
+            0.085 if "head" in body.getName().lower() else 0.013 * max(mass, _SMALL_MASS) ** (1 / 3)
+        )
+        if mass >= least_mass:
+            rods[path] = joined([capsule(root, tip, radius) for tip in tips])
     return rods
 
 
 def _driven_bodies(loaded: LoadedModel) -> set[str]:
-    """In a body with muscles, those that a motor moves and no muscle pulls on: a prosthesis."""
-    if not loaded.outline.muscles:
-        return set()
+    """A prosthesis: the parts of a leg that a motor moves and that no muscle pulls on."""
     motors = {control.coordinate for control in loaded.outline.controls}
-    pulled = {
-        point.getParentFrame().findBaseFrame().getAbsolutePathString()
-        for point in loaded.components(opensim.AbstractPathPoint)
-    }
-    return (
-        {
-            joint.getChildFrame().findBaseFrame().getAbsolutePathString()
-            for joint in loaded.components(opensim.Joint)
-            if any(
-                joint.get_coordinates(k).getName() in motors for k in range(joint.numCoordinates())
-            )
-        }
-        - pulled
-        - {GROUND}
-    )
+    parents, moved = {}, set()
+    for joint in loaded.components(opensim.Joint):
+        child = read_frame(joint.getChildFrame()).body
+        parents[child] = read_frame(joint.getParentFrame()).body
+        if any(joint.get_coordinates(k).getName() in motors for k in range(joint.numCoordinates())):
+            moved.add(child)
+    legs = {loaded.outline.bodies[each.body] for each in contact_shapes(loaded)}
+    while above := {parents.get(body, GROUND) for body in legs} - legs:
+        legs |= above
+    points = loaded.components(opensim.AbstractPathPoint)
+    return (moved & legs) - {read_frame(each.getParentFrame()).body for each in points}

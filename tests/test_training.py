@@ -17,7 +17,7 @@ from osimrl import InputError
 from osimrl.files import bundled
 from osimrl.learning.curves import read_curve
 from osimrl.learning.tensor_files import read_tensors, write_tensors
-from osimrl.learning.training import starting_policy
+from osimrl.learning.warm_start import starting_policy
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.gait import GaitTask
 

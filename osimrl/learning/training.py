@@ -13,15 +13,14 @@ from osimrl.errors import InputError, SimulationError
 from osimrl.files import PathLike, new_folder
 from osimrl.learning import run_folder
 from osimrl.learning.checkpoint import restore_checkpoint, save_checkpoint
-from osimrl.learning.designs import LEARNERS
 from osimrl.learning.episodes import Episode, digest
 from osimrl.learning.ippo import Ippo
 from osimrl.learning.networks import ActorCritic, one_thread
 from osimrl.learning.off_policy import OffPolicy
-from osimrl.learning.policy import Policy, fresh_policy, load_policy
+from osimrl.learning.policy import Policy
 from osimrl.learning.run_folder import RunSettings
 from osimrl.learning.trainer import Episodes, Trainer
-from osimrl.learning.warm_start import find_warm_start
+from osimrl.learning.warm_start import starting_policy, with_design_of
 from osimrl.tasks.agents_file import IppoSettings
 from osimrl.tasks.config import Environment, load_environment
 from osimrl.tasks.export import export, exported_hashes, model_hash
@@ -77,7 +76,7 @@ def train(
     run = Path(out)
     source = run if resume and (run / run_folder.POLICY).is_file() else init
     if source and not isinstance(env, Environment):
-        changes = with_design_of(source, env, changes)
+        changes = with_design_of(source, env, model, changes)
     environment = load_environment(env, model, changes)
     check_budget(samples, seed)
     with one_thread(), torch.random.fork_rng([]):
@@ -135,40 +134,6 @@ def train(
 def check_budget(samples: int | None, seed: int | None) -> None:
     if (samples is not None and samples < 1) or not 0 <= (seed or 0) < EVALUATION_SEED:
         raise InputError(f"samples must be at least 1, and the seed 0 to {EVALUATION_SEED - 1}")
-
-
-def with_design_of(
-    policy: PathLike, env: PathLike, changes: Mapping[str, Any] | None
-) -> dict[str, Any]:
-    """The changes, and those that give the environment's agent the policy's kind of networks.
-
-    What the changes name is left as it is, and so is IPPO for a policy of IPPO's.
-    """
-    changes, designs = dict(changes or {}), load_policy(policy).designs
-    file = load_environment(env, None, changes).agents
-    if len(designs) > 1 or designs.keys() != file.agents.keys():
-        return changes
-    ((name, design),) = designs.items()
-    inherited = design.as_changes(name)
-    if LEARNERS.get(file.learner) == design.kind:
-        del inherited["learner"]
-    return changes if file.learner == design.kind == "ippo" else inherited | changes
-
-
-def starting_policy(task: Task, seed: int, init: PathLike | None, warm_start: str) -> Policy:
-    policy, blend = fresh_policy(task, seed), find_warm_start(warm_start)
-    if init:
-        trained = load_policy(init)
-        trained.require_fit(task, init)
-        for name, design in policy.designs.items():
-            if differing := trained.designs[name].difference_from(design):
-                key, has, wanted = differing
-                raise InputError(
-                    f"The policy {init} has the {key} {has} for '{name}', but "
-                    f"{task.environment.agents_path} asks for {wanted}"
-                )
-            blend(policy.networks[name], trained.networks[name])
-    return policy
 
 
 def _offline_episodes(

@@ -12,7 +12,8 @@ from osimrl.learning.evaluation import evaluate
 from osimrl.learning.jobs import run_jobs
 from osimrl.learning.plots import transfer_figure
 from osimrl.learning.run_folder import CURVE, SETTINGS, read_run_settings
-from osimrl.learning.training import Status, check_budget, starting_policy, train, with_design_of
+from osimrl.learning.training import Status, check_budget, train
+from osimrl.learning.warm_start import starting_policy, with_design_of
 from osimrl.pictures import save
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.kinds import make_task
@@ -52,7 +53,7 @@ def transfer(
     """
     # Faults in the input show here, before anything is written. The runs find the kernels cached.
     check_budget(samples, seed)
-    changes = with_design_of(source, target, changes)  # for both runs
+    changes = with_design_of(source, target, model, changes)  # for both runs
     task = make_task(load_environment(target, model, changes), 1)
     task.reset()
     starting_policy(task, 0, source, warm_start)

@@ -15,6 +15,7 @@ from osimrl.tasks.cable_trials import Tracked
 from osimrl.tasks.config import Environment
 
 GRID = 45  # poses along each joint's range
+_BESIDE = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
 
 
 def static_tensions(task: CableTask, angles: Array) -> tuple[Array, Array]:
@@ -50,7 +51,8 @@ def diagnose(environment: Environment, folder: Path) -> dict[str, Any]:
     tips = task.simulator.marker_positions(TIP, poses)[:, :2]
     cells = workspace.hexbin(*tips.T, 100 * feasible, gridsize=50, vmin=0, vmax=100)
     workspace.plot(*task.simulator.marker_positions(TIP, path)[:, :2].T, color=BLACK, label="path")
-    workspace.set(xlabel="Tip x (m)", ylabel="Tip y (m)", aspect="equal")
+    workspace.set(xlabel="Tip x (m)", ylabel="Tip y (m)")
+    workspace.set_aspect("equal", adjustable="datalim")
     workspace.legend(loc="lower right")
     figure.colorbar(cells, label="Poses held without pushing (%)")
     save(figure, folder / "diagnostics.png")
@@ -72,7 +74,7 @@ def plot_tracking(controllers: Mapping[str, Tracked], path: Path) -> None:
         time = tracked.period * np.arange(1, tracked.errors.shape[1] + 1)
         errors.plot(time, 1e3 * tracked.errors[0], color=colour, label=name, linewidth=1)
     errors.set_ylabel("Tip error (mm)")
-    errors.legend(ncols=len(controllers), loc="upper left")
+    errors.legend(**_BESIDE)
     series = {
         "Residual (N m)": (tracked.residuals[0], tracked.joints),
         "Tension asked for (N)": (tracked.tensions[0], tracked.cables),
@@ -83,8 +85,8 @@ def plot_tracking(controllers: Mapping[str, Tracked], path: Path) -> None:
             axes.plot(time, column, color=colour, label=part, linewidth=1)
         axes.axhline(0, color="grey", linewidth=0.8)
         axes.set_ylabel(label)
-        axes.legend(ncols=len(names), loc="lower left", fontsize="small")
-    others[0].set_title(name)
+        axes.legend(**_BESIDE)
+    others[0].set_title(f"The controller '{name}'")
     others[-1].set_xlabel("Time (s)")
     save(figure, path)
 

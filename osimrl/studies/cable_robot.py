@@ -101,7 +101,7 @@ def describe_study(result: dict[str, Any]) -> str:
                 *(f"{scale * np.mean(own[key]):.3g}" for key, (_, scale) in _METRICS.items()),
                 "" if controller == "ctc" else spread(100 * np.array(own["reduction"]), 1),
                 str(paper) if paper and controller == "ddpg" else "",
-                f"{np.mean(own['limit_violations']):.3g}",
+                f"{np.mean(own['limit_violations']):.0f}",
                 f"{np.mean(own['infeasible_share']):.1%}" if name.startswith("cables") else "",
             ]
             for (name, controllers), paper in zip(parts.items(), papers, strict=True)

@@ -171,5 +171,5 @@ def _plot_trials(tests: Mapping[str, _Test], path: Path) -> None:
         right.set(title="True (thick) and estimated (thin)", ylabel="Capacity", ylim=(0, 1.1))
     for axes in grid[-1]:
         axes.set_xlabel("Time (s)")
-        axes.legend(ncols=4, fontsize="small", loc="lower left")
+        axes.legend(ncols=4, loc="upper center", bbox_to_anchor=(0.5, -0.3), frameon=False)
     save(figure, path)

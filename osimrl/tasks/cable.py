@@ -118,6 +118,8 @@ class CableTask(Task):
                 settings.cables, self.jacobian, self.torque
             )
             forces[:, self.cables] = self.tensions
+            # The integral holds still while the torque cannot be given, or it would wind up.
+            self.integral -= self.period * errors[:, 1] * (shortfall > cable_control.MET)[:, None]
         else:
             forces[:, self._motors] += self.torque
         self._weigh(time)

@@ -1,22 +1,13 @@
-"""The kinds of task, by the name that an environment file gives."""
+"""The kinds of task, by the name that an environment file gives. Each is imported when used."""
+
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
-from osimrl.tasks.arm import ArmTask
-from osimrl.tasks.arm_trials import ArmTrials
-from osimrl.tasks.cable import CableTask
-from osimrl.tasks.cable_trials import CableTrials
 from osimrl.tasks.config import Environment
-from osimrl.tasks.gait import GaitTask
-from osimrl.tasks.gait_trials import GaitTrials
 from osimrl.tasks.task import Task
 from osimrl.tasks.trials import Trials
-
-_KINDS: dict[str, tuple[type[Task], type[Trials]]] = {
-    "gait": (GaitTask, GaitTrials),
-    "arm": (ArmTask, ArmTrials),
-    "cable": (CableTask, CableTrials),
-}
 
 
 def make_task(
@@ -26,9 +17,18 @@ def make_task(
     threads: int = 1,
     time_limit: float = np.inf,
 ) -> Task:
-    return _KINDS[environment.settings.task][0](environment, count, backend, threads, time_limit)
+    kind: type[Task] = _class_of(environment, "", "Task")
+    return kind(environment, count, backend, threads, time_limit)
 
 
 def make_trials(environment: Environment, episodes: int | None, backend: str) -> Trials:
-    kind = _KINDS[environment.settings.task][1]
+    kind: type[Trials] = _class_of(environment, "_trials", "Trials")
     return kind(environment, episodes or kind.default_episodes.get(backend, 1), backend)
+
+
+def _class_of(environment: Environment, module_ending: str, class_ending: str) -> Any:
+    """The task "arm" has ArmTask in arm.py, and ArmTrials in arm_trials.py."""
+    name = environment.settings.task
+    return getattr(
+        import_module(f"osimrl.tasks.{name}{module_ending}"), name.title() + class_ending
+    )

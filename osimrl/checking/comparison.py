@@ -94,7 +94,7 @@ def compare_wrapped_paths(
         return rows
 
     states = np.tile(outline.default_state[:, None], poses)
-    low, high = np.clip([each.range for each in outline.coordinates], -np.pi, np.pi).T
+    low, high = outline.limits.clip(-np.pi, np.pi)
     states[: len(low)] = np.random.default_rng(0).uniform(low, high, (poses, len(low))).T
     batch = plain_batch(outline, states)
     ours = Kernel(compile_graph(traced(mechanics, lengths_and_arms, "float32")))(*batch)

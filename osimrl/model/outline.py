@@ -80,3 +80,14 @@ class Outline:
     @property
     def muscles(self) -> list[Control]:
         return [control for control in self.controls if control.optimal_fiber_length is not None]
+
+    @property
+    def limits(self) -> Array:
+        """(2, free coordinates): the least and the greatest value of each."""
+        return np.reshape([each.range for each in self.coordinates], (-1, 2)).T
+
+    def states_with(self, leading: NDArray[np.floating]) -> Array:
+        """Default states, one for each row of `leading`, whose first columns are that row."""
+        states = np.tile(self.default_state, (len(leading), 1))
+        states[:, : leading.shape[1]] = leading
+        return states

@@ -35,8 +35,7 @@ class Equations:
     def __call__(self, angles: ArrayLike, speeds: ArrayLike = 0.0) -> Terms:
         """For arrays of shape (states, coordinates)."""
         count, size = np.shape(angles)
-        states = np.tile(self._outline.default_state, (count, 1))
-        states[:, :size], states[:, size : 2 * size] = angles, speeds
+        states = self._outline.states_with(np.hstack(np.broadcast_arrays(angles, speeds)))
         mass, bias, actuation = self._kernel(*plain_batch(self._outline, states.T))
         return Terms(
             mass.T.reshape(count, size, size), bias.T, actuation.T.reshape(count, size, -1)

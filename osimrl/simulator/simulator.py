@@ -217,8 +217,7 @@ class Simulator:
             advice = suggestion(name, self.outline.markers) if self.outline.markers else ""
             raise InputError(f"{self.model} has no Marker named '{name}'. {advice}")
         marker, angles = self.outline.markers[name], np.asarray(angles)
-        states = np.tile(self.outline.default_state, (angles[..., 0].size, 1))
-        states[:, : angles.shape[-1]] = angles.reshape(len(states), -1)
+        states = self.outline.states_with(angles.reshape(-1, angles.shape[-1]))
         positions = self.body_poses(states)[:, marker.body] @ [*marker.location, 1.0]
         return np.asarray(positions.reshape(*angles.shape[:-1], 3))
 

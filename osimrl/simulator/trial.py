@@ -59,7 +59,7 @@ def choose_step(outline: Outline, backend: Backend, starts: Array, coarse: bool)
     """
     longest = USUAL_STEP * (2 if coarse else 1)
     controls, size = random_controls(outline, COPIES), len(outline.coordinates)
-    low, high = np.reshape([each.range for each in outline.coordinates], (-1, 2)).T
+    low, high = outline.limits
 
     @cache
     def poses(steps: int) -> Array:

@@ -155,8 +155,9 @@ class ArmTask(Task):
 
     def place(self, rows: Indices, angles: ArrayLike) -> None:
         """Put some of the arms at rest in a pose."""
-        states = np.tile(self.simulator.outline.default_state, (len(rows), 1))
-        states[:, : self._size] = angles
+        states = self.simulator.outline.states_with(
+            np.broadcast_to(angles, (len(rows), self._size))
+        )
         self.simulator.state[rows] = self.simulator.equilibrated(states)
         self.sense()
 

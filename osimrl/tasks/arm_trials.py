@@ -152,8 +152,8 @@ def circle(task: ArmTask) -> Array:
     turns = np.linspace(0, 2 * np.pi, 25)
     around = CIRCLE_RADIUS * np.column_stack([np.cos(turns), 0 * turns, np.sin(turns)])
     points = task.hand_positions(CIRCLE_CENTRE) + around[:-1]
-    bounds = np.transpose([each.range for each in task.simulator.outline.coordinates])
-    knots, _ = angles_reaching(task.simulator, HAND, points, CIRCLE_CENTRE, bounds)
+    limits = task.simulator.outline.limits
+    knots = angles_reaching(task.simulator, HAND, points, CIRCLE_CENTRE, limits)
     times = task.period * np.arange(1, round((CIRCLE_APPROACH + CIRCLE_LAP) / task.period) + 1)
     lap = CubicSpline(turns, [*knots, knots[0]], bc_type="periodic")
     return np.asarray(lap(2 * np.pi * np.maximum(times - CIRCLE_APPROACH, 0) / CIRCLE_LAP))

@@ -41,7 +41,7 @@ class CableTask(Task):
         super().__init__(environment, count, backend, threads, time_limit)
         outline, size = self.simulator.outline, self._size
         self.joints = [each.name for each in outline.coordinates]
-        self.limits = np.transpose([each.range for each in outline.coordinates])
+        self.limits = outline.limits
         driven = [each.coordinate for each in outline.controls]
         self.cables = [row for row, joint in enumerate(driven) if joint is None]
         if outline.muscles or not self.cables or not set(self.joints) <= set(driven):
@@ -182,8 +182,7 @@ class CableTask(Task):
         angles = np.clip(
             reference[:, 0] + self.offset[rows], self.limits[0] + margin, self.limits[1] - margin
         )
-        states = np.tile(self.simulator.outline.default_state, (len(rows), 1))
-        states[:, : 2 * self._size] = np.hstack([angles, reference[:, 1]])
+        states = self.simulator.outline.states_with(np.hstack([angles, reference[:, 1]]))
         self.simulator.state[rows], self.residual[rows], self.integral[rows] = states, 0, 0
         self._sense()
 

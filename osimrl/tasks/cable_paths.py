@@ -29,7 +29,7 @@ class Paths:
     def __init__(self, environment: Environment, simulator: Simulator) -> None:
         settings, self._simulator = environment.of_kind(CableFile), simulator
         path, episode = settings.path, settings.episode
-        limits = np.transpose([each.range for each in simulator.outline.coordinates])
+        limits = simulator.outline.limits
         self._bounds = limits + np.radians(path.margin_deg) * np.array([[1], [-1]])
         if (self._bounds[0] >= self._bounds[1]).any():
             raise InputError(f"{environment.path}: path.margin_deg leaves a joint no range")
@@ -109,7 +109,7 @@ class Paths:
         wanted = np.union1d(np.arange(0, len(times), every), [len(times) - 1])
         angles, solved = np.zeros((len(times), len(self._resting))), np.zeros(len(times), bool)
         while len(wanted):
-            angles[wanted], _ = angles_reaching(
+            angles[wanted] = angles_reaching(
                 self._simulator, TIP, points[wanted], self._resting, self._bounds
             )
             solved[wanted] = True

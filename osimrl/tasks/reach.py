@@ -12,8 +12,8 @@ _PREFERENCE = 0.01  # m that one radian from the preferred pose weighs, which se
 
 def angles_reaching(
     simulator: Simulator, marker: str, points: Array, preferred: Array, bounds: Array
-) -> tuple[Array, Array]:
-    """For each point: the angles within (2, joints) `bounds`, and the metres by which they miss.
+) -> Array:
+    """For each point: the angles within (2, joints) `bounds` that come nearest to it.
 
     Each search starts from the answer before it, so that a smooth path gives smooth angles.
     """
@@ -31,5 +31,4 @@ def angles_reaching(
     found = [np.clip(preferred, *bounds)]
     for point in points:
         found.append(least_squares(misses, found[-1], slopes, bounds, args=(point,), xtol=1e-5).x)
-    angles = np.array(found[1:])
-    return angles, np.linalg.norm(simulator.marker_positions(marker, angles) - points, axis=1)
+    return np.array(found[1:])

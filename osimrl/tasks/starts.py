@@ -71,8 +71,7 @@ class Starts:
 
     def states(self, motions: NDArray[np.int64], phases: Array, aside: Array) -> NDArray[Any]:
         reference = self._references.at(motions, phases)[:-1]
-        states = np.tile(self._simulator.outline.default_state, (len(motions), 1))
-        states[:, : len(reference)] = reference.T
+        states = self._simulator.outline.states_with(reference.T)
         states[:, self._walker.position[2:]] += aside[:, None]
         if self._bumps:
             states[:, self._walker.height] += self._lifts(states)

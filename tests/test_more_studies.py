@@ -87,3 +87,12 @@ def test_cable_robot(tmp_path):
     assert sum(squares) == pytest.approx(combined["ctc"]["ise_m2_s"][0])
     assert found["poses"] == 45**3 > found["feasible_poses"] > found["poses_within_bounds"] > 0
     assert "| 41.6 |" in printed and pictures(tmp_path) == {"diagnostics.png", "tracking.png"}
+
+
+@pytest.mark.parametrize(("name", "inner"), [("fes-gssm", "runs"), ("amputee-transfer", "scratch")])
+def test_a_folder_of_other_results_is_not_taken_for_a_study(name, inner, tmp_path):
+    (tmp_path / inner).mkdir()
+    (tmp_path / inner / "settings.json").write_text("{}")
+
+    with pytest.raises(InputError, match="not an empty folder"):
+        study(name, tmp_path, changes=[])

@@ -51,11 +51,11 @@ def run_study(
     environment = load_environment(ENV, None, changes)
     budget, episode = samples or environment.agents.samples, environment.settings.episode
     methods = narrowed("method", methods, METHODS)
-    folder = open_study(out, "runs", seeds, samples, cores)
+    folder = open_study(out, "controllers", seeds, samples, cores)
     runs = {
         method: [
             Run(
-                folder / "runs" / method / f"seed{seed}",
+                folder / "controllers" / method / f"seed{seed}",
                 ENV,
                 seed,
                 budget,

@@ -72,7 +72,9 @@ def open_study(
     check_budget(samples, None)
     if seeds < 1 or (cores is not None and cores < 1):
         raise InputError("seeds and cores must be at least 1")
-    if not (Path(out) / first_part).is_dir():
+    # A transfer folder has a "scratch" too, but that is a run, and its results are not ours.
+    part = Path(out) / first_part
+    if not part.is_dir() or (part / run_folder.SETTINGS).exists():
         (new_folder(out) / first_part).mkdir()
     return Path(out)
 

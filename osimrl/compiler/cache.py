@@ -9,7 +9,8 @@ import llvmlite
 import numpy as np
 
 from osimrl.cache import Arrays, cached_arrays
-from osimrl.compiler.kernel import Binary, Kernel, compile_graph
+from osimrl.compiler.emit import emit
+from osimrl.compiler.kernel import Binary, Kernel, binary_of, compile_graph, machine_code
 from osimrl.compiler.target import host
 from osimrl.compiler.trace import Graph
 from osimrl.files import source_digest
@@ -39,3 +40,14 @@ def cached_kernel(key: str, build: Callable[[], Graph]) -> Kernel:
     parts = cached_arrays(repr(identity), compiled)
     layout = json.loads(parts["layout"].tobytes())
     return Kernel(Binary(parts["code"].tobytes(), parts["tables"], **layout))
+
+
+def kernel_of(graph: Graph) -> Kernel:
+    """For a graph that is quick to trace. Its code is its own key, and its tables are not kept."""
+    lanes = host().lanes(graph.dtype)
+    source = emit(graph, lanes)
+    parts = cached_arrays(
+        f"{host()} {llvmlite.__version__} {source}",
+        lambda: {"code": np.frombuffer(machine_code(source, host()), np.uint8)},
+    )
+    return Kernel(binary_of(graph, parts["code"].tobytes(), lanes))

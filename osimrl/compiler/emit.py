@@ -1,10 +1,12 @@
 """Writes a traced graph as LLVM IR, with one simulation in each vector lane.
 
-The function is `run(arrays, tables, scratch, stride, begin, end)`. `arrays` points to the input
-and then the output arrays, each with rows of `stride` numbers; columns `begin` to `end` are done.
+The function is `run(job, tables, scratch)`. `job` holds 64-bit words: the first column that no
+thread has taken, how many columns are done, how many there are, and then the addresses of the input
+and the output arrays. Any number of threads may work on one job, and each returns when all is done.
 """
 
 import struct
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,11 +14,12 @@ import numpy as np
 from osimrl.compiler.flow import ROW_CHUNK, Loop, Span
 from osimrl.compiler.trace import Block, Graph, Scalar, Value
 
-# 'contract' allows fused multiply-add. Nothing may be reordered, and NaN keeps its meaning.
+# Nothing may be reordered, and NaN keeps its meaning. Products are fused into sums here and not by
+# LLVM, whose choice differs between processors, so all that have the instruction give the same bits.
 _INSTRUCTIONS = {
-    "add": "fadd contract nsz {vector} {0}, {1}",
-    "sub": "fsub contract nsz {vector} {0}, {1}",
-    "mul": "fmul contract nsz {vector} {0}, {1}",
+    "add": "fadd nsz {vector} {0}, {1}",
+    "sub": "fsub nsz {vector} {0}, {1}",
+    "mul": "fmul nsz {vector} {0}, {1}",
     "div": "fdiv nsz {vector} {0}, {1}",
     "neg": "fneg nsz {vector} {0}",
     "abs": "call {vector} @llvm.fabs({vector} {0})",
@@ -34,20 +37,21 @@ def emit(graph: Graph, lanes: int) -> str:
     return _Emitter(graph, lanes).function()
 
 
-def _needed(graph: Graph) -> set[int]:
-    """The ids of the operations that the outputs depend on."""
-    needed: set[int] = set()
+def _uses(graph: Graph) -> Counter[int]:
+    """How often each operation that the outputs depend on is used, by its id."""
+    uses: Counter[int] = Counter()
     pending = list(graph.body.results)
     while pending:
-        value = pending.pop()
-        if isinstance(value, Value) and value.id not in needed:
-            needed.add(value.id)
+        if not isinstance(value := pending.pop(), Value):
+            continue
+        uses[value.id] += 1
+        if uses[value.id] == 1:
             pending += value.args
             if value.op == "loop":
                 pending += value.detail.body.results
             elif value.op == "when":
                 pending += value.detail.results
-    return needed
+    return uses
 
 
 class _Emitter:
@@ -57,7 +61,7 @@ class _Emitter:
         self.number = "float" if self.bits == 32 else "double"
         self.vector = self._vector_of(lanes)
         self.mask, self.integers = f"<{lanes} x i1>", f"<{lanes} x i32>"
-        self.needed = _needed(graph)
+        self.uses = _uses(graph)
         self.lines: list[str] = []
         self.names: dict[int, str] = {}
         self.results: dict[int, list[str]] = {}  # of loops and branches
@@ -67,20 +71,42 @@ class _Emitter:
         self.label = "entry"
 
     def function(self) -> str:
-        arguments = "ptr %arrays, ptr noalias %tables, ptr noalias %scratch, i64 %stride"
         # Without a realigned stack, most spilled vectors would straddle two cache lines.
         options = '"frame-pointer"="all" "stackrealign" nounwind'
         width = f'{options} "min-legal-vector-width"="{self.lanes * self.bits}"'
-        self.lines += [f"define void @run({arguments}, i64 %begin, i64 %end) {width} {{"]
-        self.lines += ["entry:", "br label %group"]
+        lane_numbers = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
+        self.lines += [
+            f"define void @run(ptr %job, ptr noalias %tables, ptr noalias %scratch) {width} {{",
+            "entry:",
+            "%done = getelementptr i64, ptr %job, i64 1",
+            "%count = getelementptr i64, ptr %job, i64 2",
+            "%arrays = getelementptr i64, ptr %job, i64 3",
+            "br label %take",
+            "take:",
+            "%stride = load volatile i64, ptr %count",  # or every address is computed up front
+            f"%column = atomicrmw add ptr %job, i64 {self.lanes} monotonic",
+            "%left = sub i64 %stride, %column",
+            "%more = icmp sgt i64 %left, 0",
+            "br i1 %more, label %group, label %wait",
+            "wait:",
+            "%finished = load atomic i64, ptr %done acquire, align 8",
+            "%busy = icmp slt i64 %finished, %stride",
+            "br i1 %busy, label %wait, label %exit",
+            "exit:",
+            "ret void",
+        ]
         self._start("group")
-        self.lines.append("%column = phi i64 [%begin, %entry], [%next, %advance]")
+        used = self._assign(f"call i64 @llvm.smin(i64 %left, i64 {self.lanes})")
+        used = self._splat(self._assign(f"trunc i64 {used} to i32"), "i32")
+        self.lines.append(f"%used = icmp slt {self.integers} <{lane_numbers}>, {used}")
         self._block(self.graph.body)
         for (array, row), value in zip(self._outputs(), self.graph.body.results, strict=True):
-            self._store(self._name(value), self._element(array, row))
-        self.lines += ["br label %advance", "advance:", f"%next = add i64 %column, {self.lanes}"]
-        more = self._assign("icmp slt i64 %next, %end")
-        self.lines += [f"br i1 {more}, label %group, label %exit", "exit:", "ret void", "}"]
+            place = f"ptr align {self.bits // 8} {self._element(array, row)}, {self.mask} %used"
+            self.lines.append(
+                f"call void @llvm.masked.store({self.vector} {self._name(value)}, {place})"
+            )
+        self._assign(f"atomicrmw add ptr %done, i64 {self.lanes} release")
+        self.lines += ["br label %take", "}"]
         return "\n".join(self.lines)
 
     def _outputs(self) -> Iterator[tuple[int, int]]:
@@ -89,10 +115,12 @@ class _Emitter:
 
     def _block(self, block: Block) -> None:
         outer_chunks = dict(self.chunks)
-        for value in block.operations:
-            if value.id not in self.needed:
-                continue
-            if template := _INSTRUCTIONS.get(value.op):
+        operations = [value for value in block.operations if value.id in self.uses]
+        lone_products = {v.id for v in operations if v.op == "mul" and self.uses[v.id] == 1}
+        for value in operations:
+            if value.op in ("add", "sub") and (fused := self._fused(value, lone_products)):
+                self.names[value.id] = fused
+            elif template := _INSTRUCTIONS.get(value.op):
                 operands = map(self._name, value.args)
                 text = template.format(*operands, vector=self.vector, mask=self.mask)
                 self.names[value.id] = self._assign(text)
@@ -100,8 +128,30 @@ class _Emitter:
                 self.names[value.id] = getattr(self, f"_op_{value.op}")(value, *value.args)
         self.chunks = outer_chunks
 
+    def _fused(self, total: Value, products: set[int]) -> str | None:
+        """A sum or difference as one multiply-add, if a term is one of these products."""
+        terms = []
+        for term, negative in zip(total.args, (False, total.op == "sub"), strict=True):
+            while isinstance(term, Value) and term.op == "neg" and self.uses[term.id] == 1:
+                term, negative = term.args[0], not negative
+            terms.append((term, negative))
+        for (product, negative), rest in (terms, terms[::-1]):
+            if isinstance(product, Value) and product.id in products:
+                parts = (product.args[0], negative), (product.args[1], False), rest
+                operands = ", ".join(f"{self.vector} {self._signed(*part)}" for part in parts)
+                return self._assign(f"call nsz {self.vector} @llvm.fmuladd({operands})")
+        return None
+
+    def _signed(self, value: Scalar, negative: bool) -> str:
+        name = self._name(value)
+        return self._assign(f"fneg nsz {self.vector} {name}") if negative else name
+
     def _op_input(self, value: Value) -> str:
-        return self._load(self.vector, self._element(*value.detail))
+        """A lane beyond the batch copies the first, and so takes no branch of its own."""
+        address = self._element(*value.detail)
+        first = self._splat(self._load(self.number, address))
+        place = f"ptr align {self.bits // 8} {address}, {self.mask} %used"
+        return self._assign(f"call {self.vector} @llvm.masked.load({place}, {self.vector} {first})")
 
     def _op_exp2(self, _: Value, whole: Value) -> str:
         """Two to a whole power, written straight into the exponent bits."""
@@ -288,9 +338,13 @@ class _Emitter:
             f"shufflevector {kind} {left}, {kind} {right}, <{len(picks)} x i32> <{mask}>"
         )
 
-    def _splat(self, number: str) -> str:
-        first = self._assign(f"insertelement {self.vector} poison, {self.number} {number}, i32 0")
-        return self._shuffle(first, "poison", self.lanes, [0] * self.lanes)
+    def _splat(self, number: str, kind: str | None = None) -> str:
+        kind = kind or self.number
+        vector = f"<{self.lanes} x {kind}>"
+        first = self._assign(f"insertelement {vector} poison, {kind} {number}, i32 0")
+        return self._assign(
+            f"shufflevector {vector} {first}, {vector} poison, {self.integers} zeroinitializer"
+        )
 
     def _any(self, mask: str) -> str:
         return self._assign(f"call i1 @llvm.vector.reduce.or({self.mask} {mask})")

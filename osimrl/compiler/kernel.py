@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 from os import getpid
 from typing import Any
 
@@ -18,7 +18,8 @@ from osimrl.compiler.emit import emit
 from osimrl.compiler.target import Target, host
 from osimrl.compiler.trace import Graph
 
-_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 3)
+_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)
+_CACHE_LINE = 64  # bytes
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,19 @@ class Binary:
 
 def compile_graph(graph: Graph, target: Target | None = None) -> Binary:
     target = target or host()
-    lanes = target.vector_bits // (8 * graph.dtype.itemsize)
-    module = llvm.parse_assembly(emit(graph, lanes))
+    lanes = target.lanes(graph.dtype)
+    return binary_of(graph, machine_code(emit(graph, lanes), target), lanes)
+
+
+def machine_code(source: str, target: Target) -> bytes:
+    module = llvm.parse_assembly(source)
     module.verify()
-    return Binary(
-        code=target.machine().emit_object(module),
-        tables=np.frombuffer(b"".join(graph.tables) + bytes(8)).astype(graph.dtype),
-        lanes=lanes,
-        scratch_rows=graph.scratch_rows,
-        input_rows=graph.input_rows,
-        output_rows=graph.output_rows,
-    )
+    return bytes(target.machine().emit_object(module))
+
+
+def binary_of(graph: Graph, code: bytes, lanes: int) -> Binary:
+    tables = np.frombuffer(b"".join(graph.tables) + bytes(8)).astype(graph.dtype)
+    return Binary(code, tables, lanes, graph.scratch_rows, graph.input_rows, graph.output_rows)
 
 
 class Kernel:
@@ -58,48 +61,42 @@ class Kernel:
         )
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(binary.code))
         self._engine.finalize_object()
-        self._run = _SIGNATURE(self._engine.get_function_address("run"))
+        self._function = _SIGNATURE(self._engine.get_function_address("run"))
+        self._tables, self._per_thread = binary.tables.ctypes.data, threading.local()
+        self._job = ctypes.c_int64 * (3 + len(binary.input_rows) + len(binary.output_rows))
 
     def __call__(self, *inputs: NDArray[Any], threads: int = 1) -> list[NDArray[Any]]:
-        binary, count = self.binary, inputs[0].shape[1]
+        binary, count, dtype = self.binary, inputs[0].shape[1], self.binary.tables.dtype
         expected = [(rows, count) for rows in binary.input_rows]
         if [array.shape for array in inputs] != expected:
             raise ValueError(f"the kernel takes {expected}, not {[a.shape for a in inputs]}")
-        groups = -(-count // binary.lanes)
-        stride = groups * binary.lanes
-        outputs = [np.empty((rows, stride), binary.tables.dtype) for rows in binary.output_rows]
-        arrays = [self._padded(array, stride) for array in inputs] + outputs
-        pointers = (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
+        outputs = [np.empty((rows, count), dtype) for rows in binary.output_rows]
+        arrays = [np.ascontiguousarray(array, dtype) for array in inputs] + outputs
+        job = self._job(0, 0, count, *map(_address, arrays))
+        job.arrays = arrays  # type: ignore[attr-defined]  # a helper may outlast an interrupted call
+        # Each thread takes one vector of simulations after another. So a helper that comes late, or
+        # not at all, holds nobody up.
+        for _ in range(min(threads - 1, (count - 1) // binary.lanes)):
+            _helpers(threads - 1, getpid()).submit(self._run, job)
+        self._run(job)
+        return outputs
 
-        def run(columns: tuple[int, int]) -> None:
-            scratch = _aligned(binary.scratch_rows * binary.lanes * binary.tables.itemsize)
-            self._run(pointers, binary.tables.ctypes.data, scratch.ctypes.data, stride, *columns)
-
-        shares = min(threads, groups)
-        if shares > 1:  # ctypes releases the interpreter lock during the call
-            edges = [groups * share // shares * binary.lanes for share in range(shares + 1)]
-            list(_workers(threads, getpid()).map(run, pairwise(edges)))
-        elif groups:
-            run((0, stride))
-        return [output[:, :count] for output in outputs]
-
-    def _padded(self, array: NDArray[Any], stride: int) -> NDArray[Any]:
-        dtype, count = self.binary.tables.dtype, array.shape[1]
-        if count == stride:
-            return np.ascontiguousarray(array, dtype)
-        padded = np.empty((len(array), stride), dtype)
-        padded[:, :count] = array
-        padded[:, count:] = array[:, -1:]  # a copy takes no branch that its original does not
-        return padded
+    def _run(self, job: Any) -> None:
+        own = self._per_thread
+        if not hasattr(own, "scratch"):
+            size = self.binary.scratch_rows * self.binary.lanes * self.binary.tables.itemsize
+            own.buffer = np.empty(size + _CACHE_LINE, np.uint8)
+            own.scratch = -(-_address(own.buffer) // _CACHE_LINE) * _CACHE_LINE
+        self._function(job, self._tables, own.scratch)  # ctypes releases the interpreter lock
 
 
-def _aligned(size: int) -> NDArray[np.uint8]:
-    """Bytes that start on a cache line, so that no vector load straddles two."""
-    buffer = np.empty(size + 64, np.uint8)
-    return buffer[-buffer.ctypes.data % 64 :]
+def _address(array: NDArray[Any]) -> int:
+    if array.flags.writeable and array.size:  # four times faster, which one environment notices
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return array.ctypes.data
 
 
 @cache
-def _workers(threads: int, process: int) -> ThreadPoolExecutor:
+def _helpers(threads: int, process: int) -> ThreadPoolExecutor:
     """One pool per process, since a forked child does not inherit its parent's threads."""
     return ThreadPoolExecutor(threads)

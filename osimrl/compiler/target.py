@@ -1,9 +1,12 @@
 """The processor that kernels are compiled for."""
 
+import os
+import re
 from dataclasses import dataclass
 from functools import cache
 
 import llvmlite.binding as llvm
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,9 @@ class Target:
             return 512
         return 256 if "+avx2" in features else 128  # NEON and SSE
 
+    def lanes(self, dtype: np.dtype) -> int:
+        return self.vector_bits // (8 * dtype.itemsize)
+
     def machine(self) -> llvm.TargetMachine:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
@@ -33,4 +39,6 @@ class Target:
 @cache
 def host() -> Target:
     features = llvm.get_host_cpu_features().flatten()
+    if os.environ.get("OSIMRL_NO_AVX512"):  # to see what most laptops do
+        features = re.sub(r"\+(?=avx512|avx10|evex512)", "-", features)
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)

@@ -29,7 +29,8 @@ class CompiledBackend:
 
     def advance(self, batch: Batch, duration: float, max_step: float) -> Columns:
         steps = max(1, math.ceil(duration / max_step - _ROUNDING))
-        timing = np.broadcast_to([[steps], [duration / steps]], (2, batch.state.shape[1]))
+        timing = np.empty((2, batch.state.shape[1]), self.dtype)
+        timing[0], timing[1] = steps, duration / steps
         return self._advance(*batch, timing, threads=self.threads)[0]
 
     def forces(self, batch: Batch) -> tuple[Columns, Columns]:

@@ -8,10 +8,11 @@ and the output arrays. Any number of threads may work on one job, and each retur
 import struct
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
-from osimrl.compiler.flow import ROW_CHUNK, Loop, Span
+from osimrl.compiler.flow import ROW_CHUNK, SPREAD, Loop, Span
 from osimrl.compiler.trace import Block, Graph, Scalar, Value
 
 # Nothing may be reordered, and NaN keeps its meaning. Products are fused into sums here and not by
@@ -31,6 +32,7 @@ _INSTRUCTIONS = {
     "not": "xor {mask} {0}, splat (i1 true)",
     "select": "select {mask} {0}, {vector} {1}, {vector} {2}",
 }
+_TRUTHS = {"less", "and", "or", "not"}
 
 
 def emit(graph: Graph, lanes: int) -> str:
@@ -47,20 +49,31 @@ def _uses(graph: Graph) -> Counter[int]:
         uses[value.id] += 1
         if uses[value.id] == 1:
             pending += value.args
-            if value.op == "loop":
-                pending += value.detail.body.results
-            elif value.op == "when":
-                pending += value.detail.results
+            if block := _inner_block(value):
+                pending += block.results
     return uses
+
+
+def _inner_block(value: Value) -> Block | None:
+    block = value.detail.body if value.op == "loop" else value.detail
+    return block if isinstance(block, Block) else None
+
+
+def _operands_within(block: Block) -> Iterator[Scalar]:
+    yield from block.results
+    for value in block.operations:
+        yield from value.args
+        if inner := _inner_block(value):
+            yield from _operands_within(inner)
 
 
 class _Emitter:
     def __init__(self, graph: Graph, lanes: int) -> None:
-        self.graph, self.lanes = graph, lanes
+        self.graph = graph
         self.bits = 8 * graph.dtype.itemsize
         self.number = "float" if self.bits == 32 else "double"
-        self.vector = self._vector_of(lanes)
-        self.mask, self.integers = f"<{lanes} x i1>", f"<{lanes} x i32>"
+        self._set_width(lanes)
+        self.one_lane = False  # whether the vector is spread over the rows of a single lane
         self.uses = _uses(graph)
         self.lines: list[str] = []
         self.names: dict[int, str] = {}
@@ -69,6 +82,10 @@ class _Emitter:
         self.rows: dict[int, list[str]] = {}  # pointers to a table's row, one per lane or one
         self.chunks: dict[tuple[int, int], list[str]] = {}
         self.label = "entry"
+
+    def _set_width(self, lanes: int) -> None:
+        self.lanes, self.vector = lanes, self._vector_of(lanes)
+        self.mask, self.integers = f"<{lanes} x i1>", f"<{lanes} x i32>"
 
     def function(self) -> str:
         # Without a realigned stack, most spilled vectors would straddle two cache lines.
@@ -219,6 +236,64 @@ class _Emitter:
         ]
         return tag
 
+    def _op_by_lane(self, value: Value, condition: Value, *fallback: Scalar) -> str:
+        before, tag, lanes = self.label, f"lanes{value.id}", self.lanes
+        chosen = self._assign(f"and {self.mask} {self._name(condition)}, %used")
+        chosen, bits = self._assign(f"bitcast {self.mask} {chosen} to i{lanes}"), f"i{lanes}"
+        self.lines.append(f"br label %{tag}")
+        self._start(tag)
+        left = self._assign(f"phi {bits} [{chosen}, %{before}], [%{tag}.rest, %{tag}.again]")
+        self.results[value.id] = totals = [
+            self._assign(
+                f"phi {self.vector} [{self._name(old)}, %{before}], [%{tag}.{k}, %{tag}.again]"
+            )
+            for k, old in enumerate(fallback)
+        ]
+        more = self._assign(f"icmp ne {bits} {left}, 0")
+        self.lines.append(f"br i1 {more}, label %{tag}.body, label %{tag}.done")
+        self._start(f"{tag}.body")
+        lane = self._assign(f"call {bits} @llvm.cttz({bits} {left}, i1 true)")
+        sums = self._summed(self._spread_block(value.detail, f"{bits} {lane}"))
+        self.lines += [f"br label %{tag}.again", f"{tag}.again:"]
+        own = self._assign(f"shl {bits} 1, {lane}")
+        self.lines.append(f"%{tag}.rest = xor {bits} {left}, {own}")
+        own = self._assign(f"bitcast {bits} {own} to {self.mask}")
+        for k, old in enumerate(totals):
+            new = self._shuffle(sums[k // SPREAD], "poison", SPREAD, [k % SPREAD] * lanes)
+            choices = f"{self.vector} {new}, {self.vector} {old}"
+            self.lines.append(f"%{tag}.{k} = select {self.mask} {own}, {choices}")
+        self.lines.append(f"br label %{tag}")
+        self._start(f"{tag}.done")
+        return tag
+
+    def _spread_block(self, block: Block, lane: str) -> list[str]:
+        """Each value from outside the block is that of one lane, all over the vector."""
+        names, lanes = self.names, self.lanes
+        outer = {v.id: v for v in _operands_within(block) if isinstance(v, Value) and v.id in names}
+        self._set_width(SPREAD)
+        self.names, self.one_lane = {}, True
+        for each in outer.values():
+            kind = "i1" if each.op in _TRUTHS else self.number
+            own = self._assign(f"extractelement <{lanes} x {kind}> {names[each.id]}, {lane}")
+            self.names[each.id] = self._splat(own, kind)
+        self._block(block)
+        results = [self._name(each) for each in block.results]
+        self._set_width(lanes)
+        self.names, self.one_lane = names, False
+        return results
+
+    def _summed(self, vectors: list[str]) -> list[str]:
+        """Vectors that hold the sum of each of these in turn. Each round halves both numbers."""
+        for _ in range(SPREAD.bit_length() - 1):
+            pairs, vectors = zip_longest(vectors[::2], vectors[1::2], fillvalue="poison"), []
+            for pair in pairs:
+                even, odd = (self._shuffle(*pair, SPREAD, range(k, 2 * SPREAD, 2)) for k in (0, 1))
+                vectors.append(self._assign(f"fadd {self._vector_of(SPREAD)} {even}, {odd}"))
+        return vectors
+
+    def _op_spread(self, value: Value, row: Value) -> str:
+        return self._load(self.vector, self._offset(self.number, *self.rows[row.id], value.detail))
+
     def _op_result(self, value: Value, operation: Value) -> str:
         return str(self.results[operation.id][value.detail])
 
@@ -238,7 +313,7 @@ class _Emitter:
         index = self._assign(f"mul nuw {ints} {index}, splat (i32 {span.width})")
         table = self._offset(self.number, "%tables", span.start)
         self.rows[value.id] = []
-        for lane in range(self.lanes):
+        for lane in range(1 if self.one_lane else self.lanes):
             offset = self._assign(f"extractelement {ints} {index}, i32 {lane}")
             offset = self._assign(f"zext i32 {offset} to i64")
             self.rows[value.id].append(self._offset(self.number, table, offset))

@@ -14,6 +14,7 @@ from osimrl.compiler.elementary import where
 from osimrl.compiler.trace import Block, Mask, Scalar, Value, current_graph, record
 
 ROW_CHUNK = 4  # numbers that one vector load fetches from a table's row
+SPREAD = 16  # rows that `lane_by_lane` works on at once; fixed, so that sums keep their order
 MAX_TABLE_ROWS = 2**24  # row numbers travel as floats, and float32 counts exactly up to here
 
 
@@ -61,6 +62,22 @@ def when(
     return _results(record("when", condition, *fallback, detail=block), fallback)
 
 
+def lane_by_lane(
+    condition: Mask, body: Callable[[], Iterable[Scalar]], otherwise: Iterable[Scalar]
+) -> list[Scalar]:
+    """Like `when`, for a long sum that few lanes need. Each of those gets a whole vector to itself.
+
+    In `body`, the vector holds rows of a `SpreadTable`, and what it returns is summed over them.
+    There, the row number of a plain table must not depend on those rows, and no stash may be used.
+    """
+    fallback = list(otherwise)
+    if condition is False:
+        return fallback
+    with current_graph().nested_block() as block:
+        block.results = list(body())
+    return _results(record("by_lane", condition, *fallback, detail=block), fallback)
+
+
 def _results(operation: Value, like: list[Scalar]) -> list[Scalar]:
     return [record("result", operation, detail=position) for position in range(len(like))]
 
@@ -83,6 +100,19 @@ class Table:
     def __getitem__(self, row: Scalar) -> list[Scalar]:
         address = record("row", row, detail=self._span)
         return [record("column", address, detail=column) for column in range(self._columns)]
+
+
+class SpreadTable(Table):
+    """For `lane_by_lane`. Its row k holds the k-th SPREAD of the given rows, padded with zeros."""
+
+    def __init__(self, rows: ArrayLike) -> None:
+        data = np.asarray(rows, np.float64)
+        groups = np.pad(data, [(0, -len(data) % SPREAD), (0, 0)]).reshape(-1, SPREAD, data.shape[1])
+        super().__init__(groups.swapaxes(1, 2).reshape(len(groups), -1))
+
+    def __getitem__(self, row: Scalar) -> list[Scalar]:
+        address = record("row", row, detail=self._span)
+        return [record("spread", address, detail=k) for k in range(0, self._columns, SPREAD)]
 
 
 class Stash:

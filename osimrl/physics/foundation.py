@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osimrl.compiler.elementary import maximum, where
-from osimrl.compiler.flow import Table, loop, when
+from osimrl.compiler.flow import SpreadTable, Table, lane_by_lane, loop, when
 from osimrl.compiler.trace import Mask, Scalar, Value
 from osimrl.model.description import ContactPair, Material
 from osimrl.model.mesh import Mesh
@@ -69,7 +69,8 @@ class Foundation:
         centred = Mesh(probe.vertices - probe.centre, probe.faces)
         springs = np.column_stack([centred.centroids, centred.areas])
         # From the sole upwards: the springs that touch are then neighbours, and branches predict.
-        self._springs = Table(springs[np.argsort(springs[:, 1], kind="stable")])
+        springs = springs[np.argsort(springs[:, 1], kind="stable")]
+        self._springs, self._spread_springs = Table(springs), SpreadTable(springs)
         self._surface = None
         if terrain:
             key = id(terrain), round(self.radius, 9)
@@ -87,11 +88,12 @@ class Foundation:
             return ContactLoad(mount.wrench_outward(vector(*totals[:6])), damping, to_other)
         survey = mesh.survey(centre) if mesh else survey_half_space(centre, self.radius)
         fold = survey.fold.inward(in_surface)
-        totals = self._probe_springs(survey.flat, partial(plane_exit, fold.plane), motion, _NO_LOAD)
-        if mesh:
-            totals = self._probe_springs(survey.folded, fold.exit, motion, totals)
+        totals = self._common_case(survey.flat, partial(plane_exit, fold.plane), motion)
+        if mesh:  # few lanes are at an edge or a corner, and each spring costs more there
+            at_edge = partial(self._probe_springs, self._spread_springs, fold.exit, motion)
+            totals = lane_by_lane(survey.folded, at_edge, totals)
             near_corner = partial(self._near_corner, mesh, survey, in_surface, motion)
-            totals = when(survey.uneven, near_corner, totals)
+            totals = lane_by_lane(survey.uneven, near_corner, totals)
             totals = self._surface_springs(mesh, survey, in_surface, motion, totals)
         wrench = mount.wrench_outward(vector(*totals[:6]))
         damping = _damping(totals[6:], fold.plane[:3], survey.flat, mount)
@@ -105,15 +107,13 @@ class Foundation:
             return Exit(dot(away, away) < radius**2, lambda: [radius - norm(away), *unit(away)])
 
         touches = dot(centre, centre) < (radius + self.radius) ** 2
-        return self._probe_springs(touches, find_exit, motion, _NO_LOAD)
+        return self._common_case(touches, find_exit, motion)
 
     def _near_corner(
         self, mesh: MeshSurface, survey: Survey, in_surface: Pose, motion: Vector
     ) -> list[Scalar]:
-        around = mesh.surroundings(in_surface.translation, survey)
-
         def find_exit(point: Vector) -> Exit:
-            found = around.exit(in_surface.point_outward(point))
+            found = mesh.exit(survey, in_surface.point_outward(point))
 
             def way_out() -> list[Scalar]:
                 depth, *direction = found.way_out()
@@ -121,17 +121,25 @@ class Foundation:
 
             return Exit(found.maybe_buried, way_out)
 
-        return self._probe_springs(around.touches, find_exit, motion, _NO_LOAD)
+        touches = mesh.exit(survey, in_surface.translation).way_out()[0] > -self.radius
+        springs = partial(self._probe_springs, self._spread_springs, find_exit, motion)
+        return when(touches, springs, _NO_LOAD)
+
+    def _common_case(
+        self, touches: Mask, find_exit: Callable[[Vector], Exit], motion: Vector
+    ) -> list[Scalar]:
+        springs = partial(self._probe_springs, self._springs, find_exit, motion, touches)
+        return when(touches, springs, _NO_LOAD)
 
     def _probe_springs(
         self,
-        touches: Mask,
+        springs: Table,
         find_exit: Callable[[Vector], Exit],
         motion: Vector,
-        otherwise: list[Scalar],
+        touches: Mask = True,
     ) -> list[Scalar]:
         def add(counter: Value, totals: list[Scalar]) -> list[Scalar]:
-            *location, area = self._springs[counter]
+            *location, area = springs[counter]
             found = find_exit(vector(*location))
 
             def pressed() -> list[Scalar]:
@@ -142,7 +150,7 @@ class Foundation:
 
             return when(touches & found.maybe_buried, pressed, totals)
 
-        return when(touches, lambda: loop(self._springs.rows, add, _NO_LOAD), otherwise)
+        return loop(springs.rows, add, _NO_LOAD)
 
     def _surface_springs(
         self,

@@ -193,45 +193,17 @@ class MeshSurface:
         flat, folded, uneven = (touches & case for case in cases)
         return Survey(fold, flat, folded, uneven, first, count, first_spring, spring_count)
 
-    def surroundings(self, centre: Vector, survey: Survey) -> "Surroundings":
-        def fetch(counter: Value) -> list[Scalar]:
+    def exit(self, survey: Survey, point: Vector) -> Exit:
+        """Exact near a corner too, from all the facets that the survey found."""
+
+        def facet(counter: Value) -> list[Scalar]:
             return self._facets[self._entries[survey.first_facet + counter][0]]
 
-        count = where(survey.uneven, survey.facet_count, 0.0)
-        return Surroundings(centre, self.radius, count, self._capacity, fetch)
-
-
-class Surroundings:
-    """The facets about a ball that lies near a corner, for exact queries at points within it."""
-
-    def __init__(
-        self,
-        centre: Vector,
-        radius: float,
-        count: Scalar,
-        capacity: int,
-        fetch: Callable[[Value], list[Scalar]],
-    ) -> None:
-        def row(counter: Value) -> list[Scalar]:
-            entries = fetch(counter)
-            facet = Facet(entries)
-            # To be buried, a point must lie behind a facet that the ball cuts and the centre faces.
-            cut = _least_distance_squared(facet, centre)[0] < radius**2
-            gate = cut & negate(height(facet.plane, centre) < 0.0)
-            return [*entries, where(gate, facet.plane[3], _FAR)]
-
-        self._count, self._rows = count, Stash(count, capacity, row)
-        centre_depth = nearest_way_out(centre, count, self._rows.__getitem__)[0]
-        self._centre_buried, self.touches = centre_depth > 0.0, centre_depth > -radius
-
-    def exit(self, point: Vector) -> Exit:
         def lowest(counter: Value, best: list[Scalar]) -> list[Scalar]:
-            row = self._rows[counter]
-            return [minimum(best[0], height(vector(*row[:3], row[-1]), point))]
+            return [minimum(best[0], height(Facet(facet(counter)).plane, point))]
 
-        behind = loop(self._count, lowest, [_FAR])[0] < 0.0
-        suspect = self.touches & (behind | self._centre_buried)
-        return Exit(suspect, lambda: nearest_way_out(point, self._count, self._rows.__getitem__))
+        behind = loop(survey.facet_count, lowest, [_FAR])[0] < 0.0
+        return Exit(behind, lambda: nearest_way_out(point, survey.facet_count, facet))
 
 
 def _least_distance_squared(facet: Facet, point: Vector) -> tuple[Scalar, Scalar]:

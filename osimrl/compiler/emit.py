@@ -193,6 +193,11 @@ class _Emitter:
     def _op_loop(self, value: Value, count: Scalar, *initial: Scalar) -> str:
         loop: Loop = value.detail
         before, tag = self.label, f"loop{value.id}"
+        end = None if isinstance(count, Value) else str(int(count))
+        if end is None and loop.overruns:
+            counts = f"{self.vector} {self._name(count)}"
+            most = self._assign(f"call nnan {self.number} @llvm.vector.reduce.fmax({counts})")
+            end = self._assign(f"fptosi {self.number} {most} to i64")
         self.lines.append(f"br label %{tag}")
         self._start(tag)
         counter = f"%{tag}.counter"
@@ -203,17 +208,17 @@ class _Emitter:
             self.names[carried.id] = self._assign("phi")  # completed once the body has names
         as_number = self._assign(f"sitofp i64 {counter} to {self.number}")
         self.names[loop.counter.id] = splat = self._splat(as_number)
-        if isinstance(count, Value):
+        if end is None:
             more = self._any(self._assign(f"fcmp olt {self.vector} {splat}, {self._name(count)}"))
         else:
-            more = self._assign(f"icmp slt i64 {counter}, {int(count)}")
+            more = self._assign(f"icmp slt i64 {counter}, {end}")
         self.lines.append(f"br i1 {more}, label %{tag}.body, label %{tag}.done")
         self._start(f"{tag}.body")
         self._block(loop.body)
         self.lines += [f"br label %{tag}.again", f"{tag}.again:"]
         self.lines += [f"{counter}.next = add nuw nsw i64 {counter}, 1", f"br label %{tag}"]
-        for line, (start, end) in enumerate(zip(initial, loop.body.results, strict=True)):
-            sources = f"[{self._name(start)}, %{before}], [{self._name(end)}, %{tag}.again]"
+        for line, (old, new) in enumerate(zip(initial, loop.body.results, strict=True)):
+            sources = f"[{self._name(old)}, %{before}], [{self._name(new)}, %{tag}.again]"
             self.lines[first_phi + line] += f" {self.vector} {sources}"
         self._start(f"{tag}.done")
         self.results[value.id] = [self._name(carried) for carried in loop.carried]

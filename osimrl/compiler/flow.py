@@ -23,6 +23,7 @@ class Loop:
     counter: Value
     carried: list[Value]
     body: Block
+    overruns: bool
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,16 @@ class Span:
 
 
 def loop(
-    count: Scalar, body: Callable[[Value, list[Scalar]], Iterable[Scalar]], start: Iterable[Scalar]
+    count: Scalar,
+    body: Callable[[Value, list[Scalar]], Iterable[Scalar]],
+    start: Iterable[Scalar],
+    overruns: bool = False,
 ) -> list[Scalar]:
-    """`for counter in range(count): values = body(counter, values)`. Counts may differ by lane."""
+    """`for counter in range(count): values = body(counter, values)`. Counts may differ by lane.
+
+    With `overruns`, every lane runs to the greatest count, which is quicker. The body must then
+    change nothing beyond a lane's own count, and counts must be finite.
+    """
     initial = list(start)
     if count == 0:
         return initial
@@ -45,9 +53,10 @@ def loop(
     carried = [Value("carried", ()) for _ in initial]
     with current_graph().nested_block() as block:
         updated = list(body(counter, list(carried)))
-        running = counter < count if isinstance(count, Value) else True
+        running = counter < count if isinstance(count, Value) and not overruns else True
         block.results = [where(running, *pair) for pair in zip(updated, carried, strict=True)]
-    return _results(record("loop", count, *initial, detail=Loop(counter, carried, block)), initial)
+    detail = Loop(counter, carried, block, overruns)
+    return _results(record("loop", count, *initial, detail=detail), initial)
 
 
 def when(

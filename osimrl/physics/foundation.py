@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osimrl.compiler.elementary import maximum, where
+from osimrl.compiler.elementary import maximum, sqrt, where
 from osimrl.compiler.flow import SpreadTable, Table, lane_by_lane, loop, when
 from osimrl.compiler.trace import Mask, Scalar, Value
 from osimrl.model.description import ContactPair, Material
@@ -71,6 +71,9 @@ class Foundation:
         # From the sole upwards: the springs that touch are then neighbours, and branches predict.
         springs = springs[np.argsort(springs[:, 1], kind="stable")]
         self._springs, self._spread_springs = Table(springs), SpreadTable(springs)
+        # No more than this line in y of them lie at or below any height y.
+        slope = len(springs) / (2 * self.radius)
+        self._tally = slope, float(np.max(np.arange(1, len(springs) + 1) - slope * springs[:, 1]))
         self._surface = None
         if terrain:
             key = id(terrain), round(self.radius, 9)
@@ -88,7 +91,8 @@ class Foundation:
             return ContactLoad(mount.wrench_outward(vector(*totals[:6])), damping, to_other)
         survey = mesh.survey(centre) if mesh else survey_half_space(centre, self.radius)
         fold = survey.fold.inward(in_surface)
-        totals = self._common_case(survey.flat, partial(plane_exit, fold.plane), motion)
+        count = where(survey.flat, self._reached_springs(fold.plane), 0.0)
+        totals = self._common_case(survey.flat, partial(plane_exit, fold.plane), motion, count)
         if mesh:  # few lanes are at an edge or a corner, and each spring costs more there
             at_edge = partial(self._probe_springs, self._spread_springs, fold.exit, motion)
             totals = lane_by_lane(survey.folded, at_edge, totals)
@@ -99,6 +103,14 @@ class Foundation:
         damping = _damping(totals[6:], fold.plane[:3], survey.flat, mount)
         return ContactLoad(wrench, damping, to_other)
 
+    def _reached_springs(self, plane: Vector) -> Scalar:
+        """How many of the first springs lie no higher than the buried part of the probe's ball."""
+        radius, upward, level = self.radius, plane[1], -plane[3]
+        rim = maximum(1 - upward * upward, 0.0) * maximum(radius**2 - level * level, 0.0)
+        top = where(radius * upward < level, radius, level * upward + sqrt(rim))
+        count, most = self._tally[0] * top + (self._tally[1] + 0.5), float(self._springs.rows)
+        return where(count < most, count, most)  # also for NaN
+
     def _on_sphere(self, centre: Vector, motion: Vector) -> list[Scalar]:
         radius = self.pair.surface.radius
 
@@ -107,7 +119,7 @@ class Foundation:
             return Exit(dot(away, away) < radius**2, lambda: [radius - norm(away), *unit(away)])
 
         touches = dot(centre, centre) < (radius + self.radius) ** 2
-        return self._common_case(touches, find_exit, motion)
+        return self._common_case(touches, find_exit, motion, self._springs.rows)
 
     def _near_corner(
         self, mesh: MeshSurface, survey: Survey, in_surface: Pose, motion: Vector
@@ -126,9 +138,9 @@ class Foundation:
         return when(touches, springs, _NO_LOAD)
 
     def _common_case(
-        self, touches: Mask, find_exit: Callable[[Vector], Exit], motion: Vector
+        self, touches: Mask, find_exit: Callable[[Vector], Exit], motion: Vector, count: Scalar
     ) -> list[Scalar]:
-        springs = partial(self._probe_springs, self._springs, find_exit, motion, touches)
+        springs = partial(self._probe_springs, self._springs, find_exit, motion, touches, count)
         return when(touches, springs, _NO_LOAD)
 
     def _probe_springs(
@@ -137,6 +149,7 @@ class Foundation:
         find_exit: Callable[[Vector], Exit],
         motion: Vector,
         touches: Mask = True,
+        count: Scalar | None = None,
     ) -> list[Scalar]:
         def add(counter: Value, totals: list[Scalar]) -> list[Scalar]:
             *location, area = springs[counter]
@@ -150,7 +163,7 @@ class Foundation:
 
             return when(touches & found.maybe_buried, pressed, totals)
 
-        return loop(springs.rows, add, _NO_LOAD)
+        return loop(springs.rows if count is None else count, add, _NO_LOAD, overruns=True)
 
     def _surface_springs(
         self,

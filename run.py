@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-OLDEST_PYTHON = (3, 11)
+PYTHONS = ("3.11", "3.12", "3.13")  # those for which opensim has a wheel
 
 
 def set_up() -> None:
@@ -24,8 +24,8 @@ def set_up() -> None:
     stamp = ENVIRONMENT / "installed.sha256"
     if stamp.exists() and stamp.read_text() == wanted:
         return
-    if sys.version_info < OLDEST_PYTHON:
-        sys.exit("osimrl needs Python {}.{} or newer".format(*OLDEST_PYTHON))
+    if (version := "{}.{}".format(*sys.version_info)) not in PYTHONS:
+        sys.exit(f"osimrl needs Python {PYTHONS[0]} to {PYTHONS[-1]}, and this is {version}")
     print(
         f"Installing osimrl in {ENVIRONMENT}. This takes a minute or more, once.", file=sys.stderr
     )

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from osimrl.learning.datasets import dataset_from_runs, read_dataset
     from osimrl.learning.evaluation import evaluate
     from osimrl.learning.policy import load_policy
+    from osimrl.learning.runs import Run
     from osimrl.learning.stimulation_logs import read_stimulation_logs
     from osimrl.learning.training import train
     from osimrl.learning.transfer import transfer
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from osimrl.reporting.page import report
     from osimrl.simulator.fatigue import Fatigue
     from osimrl.simulator.simulator import Simulator
+    from osimrl.studies.batches import train_all
     from osimrl.tasks.export import export
     from osimrl.tasks.reference_maker import make_reference
 
@@ -31,6 +33,7 @@ __version__ = "0.2.0"
 __all__ = [
     "Fatigue",
     "InputError",
+    "Run",
     "SimulationError",
     "Simulator",
     "UnsupportedModelError",
@@ -51,12 +54,14 @@ __all__ = [
     "report",
     "sb3_vec_env",
     "train",
+    "train_all",
     "transfer",
 ]
 
 # Imported on first use, so that `import osimrl` loads neither torch nor OpenSim nor LLVM.
 _HOMES = {
     "Fatigue": "simulator.fatigue",
+    "Run": "learning.runs",
     "Simulator": "simulator.simulator",
     "WithMemory": "adapters.remembering",
     "area_ratio": "learning.curves",
@@ -75,6 +80,7 @@ _HOMES = {
     "report": "reporting.page",
     "sb3_vec_env": "adapters.sb3",
     "train": "learning.training",
+    "train_all": "studies.batches",
     "transfer": "learning.transfer",
 }
 

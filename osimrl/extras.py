@@ -7,6 +7,7 @@ from osimrl.errors import InputError
 
 
 def optional(module: str, package: str) -> Any:
+    """The error names the library itself: on PyPI, the name osimrl is not this project's."""
     try:
         return import_module(module)
     except ModuleNotFoundError:

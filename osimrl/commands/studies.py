@@ -17,7 +17,10 @@ Folder = Annotated[
 Budget = Annotated[int | None, Option(help="Of each run.", show_default="the study's")]
 Seeds = Annotated[int | None, Option(help="How many.", show_default="the study's")]
 Names = Annotated[str | None, Option(help="Only these, with commas.", show_default="the study's")]
-Cores = Annotated[int | None, Option(show_default="all")]
+Cores = Annotated[int | None, Option(help="How many runs at once.", show_default="all")]
+Ray = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Use this Ray cluster: HOST:PORT, or auto.")
+]
 
 
 @study.command()
@@ -28,6 +31,7 @@ def amputee_transfer(
     terrains: Names = None,
     matrix: Annotated[bool, Option(help="Also try every source on every target.")] = True,
     cores: Cores = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Transfer from level ground to uneven ground, a ramp and stairs, and between all four."""
@@ -44,6 +48,7 @@ def fes_online(
     fatigue_free: Annotated[bool, Option(help="Also train each subject without fatigue.")] = True,
     changes: Changes = None,
     cores: Cores = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """SAC, TD3, QBR, IQNBR and our model-based learner, each for 200 episodes on the arm."""
@@ -62,6 +67,7 @@ def fes_offline(
     repeats: Annotated[int | None, Option(help="Of each collector.", show_default="3")] = None,
     changes: Changes = None,
     cores: Cores = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Collect five data sets, learn from them offline, and test on a subject left out."""
@@ -76,6 +82,7 @@ def fes_gssm(
     methods: Names = None,
     changes: Changes = None,
     cores: Cores = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """SAC under hidden fatigue: alone, with a history, with the filter, and told the truth."""
@@ -88,6 +95,7 @@ def kink(
     samples: Budget = None,
     seeds: Seeds = None,
     cores: Cores = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """The filter's two transition models against a Gaussian process, on the Kink function."""
@@ -101,13 +109,14 @@ def cable_robot(
     seeds: Seeds = None,
     changes: Changes = None,
     cores: Cores = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Computed torque alone, with integral action, and with learned residuals."""
     _run("cable-robot", **locals())
 
 
-def _run(name: str, out: Path | None, as_json: bool, **options: Any) -> None:
+def _run(name: str, out: Path | None, as_json: bool, ray: str | None, **options: Any) -> None:
     module, folder = (
         import_module(f"osimrl.studies.{name.replace('-', '_')}"),
         out or Path("runs", name),
@@ -119,5 +128,5 @@ def _run(name: str, out: Path | None, as_json: bool, **options: Any) -> None:
     }
     if "changes" in given:
         given["changes"] = parsed(given["changes"])
-    result = module.run_study(folder, **given)
+    result = module.run_study(folder, ray=ray, **given)
     print(json.dumps(result) if as_json else f"{module.describe_study(result)}\n\nWrote {folder}")

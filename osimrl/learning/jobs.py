@@ -15,6 +15,15 @@ from osimrl.learning.training import Status
 Job = Callable[..., Any]
 Report = Callable[[str, Status], None]
 
+USERS_ERRORS = InputError, SimulationError, OSError  # passed on without a traceback
+
+
+def usable_cores() -> int:
+    """Those that this process may use, which under SLURM or taskset are not all the machine's."""
+    if hasattr(os, "sched_getaffinity"):  # only Linux has it
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
 
 def run_jobs(
     jobs: Mapping[str, Job],
@@ -27,7 +36,7 @@ def run_jobs(
     waiting.cancel_join_thread()
     workers = [
         context.Process(target=_work, args=(waiting, messages), daemon=True)
-        for _ in range(min(cores or os.cpu_count() or 1, len(jobs)))
+        for _ in range(min(cores or usable_cores(), len(jobs)))
     ]
     for item in [*jobs.items(), *[None] * len(workers)]:
         waiting.put(item)
@@ -66,5 +75,5 @@ def _work(waiting: Any, messages: Any) -> None:
         for name, job in iter(waiting.get, None):
             try:
                 messages.put((name, job(on_progress=partial(report, name))))
-            except (InputError, SimulationError, OSError) as error:
+            except USERS_ERRORS as error:
                 messages.put((name, error))

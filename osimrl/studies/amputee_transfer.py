@@ -8,7 +8,9 @@ import numpy as np
 
 from osimrl.files import PathLike
 from osimrl.learning.curves import Curve
-from osimrl.studies.runs import Run, finish, narrowed, open_study, write_result
+from osimrl.learning.runs import Run
+from osimrl.studies.batches import train_all
+from osimrl.studies.folders import narrowed, open_study, write_result
 from osimrl.studies.summaries import table
 from osimrl.studies.transfer_plots import plot_curves, plot_matrix
 
@@ -32,6 +34,7 @@ def run_study(
     terrains: Sequence[str] | None = None,
     matrix: bool = True,
     cores: int | None = None,
+    ray: str | None = None,
 ) -> dict[str, Any]:
     """Returns what it writes to result.json. Run it again on the same folder to go on or to add.
 
@@ -52,7 +55,7 @@ def run_study(
                 f"amputee-{terrain}",
                 seed,
                 length,
-                init,
+                init=init,
                 changes=_CHANGES,
                 **more,
             )
@@ -80,7 +83,9 @@ def run_study(
         for source, target in pairs
     }
     for title, groups in (("from scratch", scratch), ("matrix", cells), ("from level", headline)):
-        finish([run for group in groups.values() for run in group], cores, title)
+        train_all(
+            [run for group in groups.values() for run in group], cores=cores, ray=ray, title=title
+        )
 
     def curves(group: list[Run]) -> list[Curve]:
         return [run.curve for run in group]

@@ -8,8 +8,10 @@ import numpy as np
 from osimrl.files import PathLike
 from osimrl.learning.networks import one_thread
 from osimrl.learning.policy import load_policy
+from osimrl.learning.runs import Run
+from osimrl.studies.batches import train_all
 from osimrl.studies.cable_diagnostics import diagnose, plot_tracking
-from osimrl.studies.runs import Run, finish, open_study, write_result
+from osimrl.studies.folders import open_study, write_result
 from osimrl.studies.summaries import spread, table
 from osimrl.tasks.cable_trials import CableTrials, NoResidual, Tracked
 from osimrl.tasks.config import load_environment
@@ -52,6 +54,7 @@ def run_study(
     samples: int | None = None,
     changes: Mapping[str, Any] | None = None,
     cores: int | None = None,
+    ray: str | None = None,
 ) -> dict[str, Any]:
     """Trains DDPG `seeds` times on the combined case. Returns what it writes to result.json."""
     changes = dict(changes or {})
@@ -60,7 +63,7 @@ def run_study(
     runs = [
         Run(folder / "ddpg" / f"seed{k}", ENV, k, budget, changes=changes) for k in range(seeds)
     ]
-    finish(runs, cores, "DDPG")
+    train_all(runs, cores=cores, ray=ray, title="DDPG")
 
     def played(case: Mapping[str, Any]) -> dict[str, list[Tracked]]:
         """Every controller meets the same noise."""

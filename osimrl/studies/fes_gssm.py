@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from osimrl.files import PathLike
 from osimrl.learning.networks import one_thread
 from osimrl.learning.policy import Policy, load_policy
+from osimrl.learning.runs import Run
 from osimrl.model.outline import Array
 from osimrl.pictures import BLACK, COLOURS, band, panels, save
-from osimrl.studies.runs import Run, finish, narrowed, open_study, write_result
+from osimrl.studies.batches import train_all
+from osimrl.studies.folders import narrowed, open_study, write_result
 from osimrl.studies.summaries import spread, table
 from osimrl.tasks.arm_trials import ArmTrials, Played
 from osimrl.tasks.config import load_environment
@@ -46,6 +48,7 @@ def run_study(
     samples: int | None = None,
     changes: Mapping[str, Any] | None = None,
     cores: int | None = None,
+    ray: str | None = None,
 ) -> dict[str, Any]:
     """Returns what it writes to result.json."""
     environment = load_environment(ENV, None, changes)
@@ -65,7 +68,9 @@ def run_study(
         ]
         for method in methods
     }
-    finish([run for group in runs.values() for run in group], cores, "training")
+    train_all(
+        [run for group in runs.values() for run in group], cores=cores, ray=ray, title="training"
+    )
 
     with one_thread():
         tests = {method: [_tested(run) for run in group] for method, group in runs.items()}

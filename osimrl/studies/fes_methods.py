@@ -7,8 +7,8 @@ import numpy as np
 
 from osimrl.learning.networks import one_thread
 from osimrl.learning.policy import load_policy
+from osimrl.learning.runs import Run
 from osimrl.model.outline import Array
-from osimrl.studies.runs import Run
 from osimrl.tasks.arm_trials import CIRCLE_LAP, SETTLED, ArmTrials
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.environment_file import ArmFile

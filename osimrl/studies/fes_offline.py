@@ -10,9 +10,11 @@ import numpy as np
 from osimrl.errors import InputError
 from osimrl.files import PathLike
 from osimrl.learning.datasets import Dataset, dataset_from_runs
+from osimrl.learning.runs import Run
+from osimrl.studies.batches import train_all
 from osimrl.studies.fes_methods import ENV, all_subjects, changes_of, tested
 from osimrl.studies.fes_plots import plot_circles, plot_curves, plot_maps
-from osimrl.studies.runs import Run, finish, narrowed, open_study, write_result
+from osimrl.studies.folders import narrowed, open_study, write_result
 from osimrl.studies.summaries import spread, table
 from osimrl.tasks.config import load_environment
 
@@ -43,6 +45,7 @@ def run_study(
     samples: int | None = None,
     changes: Mapping[str, Any] | None = None,
     cores: int | None = None,
+    ray: str | None = None,
 ) -> dict[str, Any]:
     """Returns what it writes to result.json. `subjects` are those tested; data comes from all."""
     methods, datasets = (
@@ -55,7 +58,7 @@ def run_study(
     if repeats < 1:
         raise InputError("repeats must be at least 1")
     folder = open_study(out, "collection", seeds, samples, cores)
-    paths = collect(folder, datasets, collectors, repeats, changes, cores)
+    paths = collect(folder, datasets, collectors, repeats, changes, cores, ray)
     runs = {
         (name, method, subject): [
             Run(
@@ -71,7 +74,9 @@ def run_study(
         ]
         for name, method, subject in product(datasets, methods, subjects)
     }
-    finish([run for group in runs.values() for run in group], cores, "offline")
+    train_all(
+        [run for group in runs.values() for run in group], cores=cores, ray=ray, title="offline"
+    )
 
     tests, shown = {key: tested(group) for key, group in runs.items()}, subjects[0]
     curves = {f"{d}, tested on {shown}": {m: runs[d, m, shown] for m in methods} for d in datasets}
@@ -94,6 +99,7 @@ def collect(
     repeats: int,
     changes: Mapping[str, Any],
     cores: int | None,
+    ray: str | None,
 ) -> dict[str, Path]:
     """Train online on every subject. Each numbered episode comes from a random one of its runs."""
     episode = load_environment(ENV, None, changes).settings.episode
@@ -112,7 +118,9 @@ def collect(
         ]
         for number, subject in enumerate(all_subjects())
     }
-    finish([run for group in runs.values() for run in group], cores, "collecting")
+    train_all(
+        [run for group in runs.values() for run in group], cores=cores, ray=ray, title="collecting"
+    )
     usual = (tuple(collectors), repeats) == (COLLECTORS, 3)
     suffix = "" if usual else f"-by-{'-'.join(collectors)}-{repeats}"
     paths = {name: folder / "datasets" / f"{name}{suffix}" for name in datasets}

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from osimrl.files import PathLike
+from osimrl.learning.runs import Run
+from osimrl.studies.batches import train_all
 from osimrl.studies.fes_methods import ENV, all_subjects, changes_of, tested
 from osimrl.studies.fes_plots import plot_circles, plot_curves, plot_maps
-from osimrl.studies.runs import Run, finish, narrowed, open_study, write_result
+from osimrl.studies.folders import narrowed, open_study, write_result
 from osimrl.studies.summaries import spread, table
 from osimrl.tasks.config import load_environment
 
@@ -27,6 +29,7 @@ def run_study(
     samples: int | None = None,
     changes: Mapping[str, Any] | None = None,
     cores: int | None = None,
+    ray: str | None = None,
 ) -> dict[str, Any]:
     """Returns what it writes to result.json. `fatigue_free` adds each subject without fatigue."""
     methods = narrowed("method", methods, METHODS)
@@ -53,8 +56,11 @@ def run_study(
         }
         for arm, (subject, own) in arms.items()
     }
-    finish(
-        [run for arm in runs.values() for group in arm.values() for run in group], cores, "online"
+    train_all(
+        [run for arm in runs.values() for group in arm.values() for run in group],
+        cores=cores,
+        ray=ray,
+        title="online",
     )
 
     tests = {arm: {m: tested(group) for m, group in groups.items()} for arm, groups in runs.items()}

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.colors import Normalize
 from matplotlib.ticker import ScalarFormatter
 
+from osimrl.learning.runs import Run
 from osimrl.pictures import BLACK, BLUE, COLOURS, band, panels, save
 from osimrl.studies.fes_methods import Tested
-from osimrl.studies.runs import Run
 from osimrl.tasks.arm_trials import CIRCLE_APPROACH
 
 _ERRORS = {"reach_rmse_cm": "Reaching error (cm)", "circle_rmse_cm": "Circle error (cm)"}

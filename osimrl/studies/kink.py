@@ -16,11 +16,12 @@ from torch.distributions import Normal, kl_divergence
 from osimrl.extras import optional
 from osimrl.files import PathLike
 from osimrl.learning.gssm import Gssm
-from osimrl.learning.jobs import run_jobs
 from osimrl.learning.networks import one_thread
+from osimrl.learning.training import Status
 from osimrl.model.outline import Array
 from osimrl.pictures import BLACK, BLUE, RED, panels, save
-from osimrl.studies.runs import open_study, write_result
+from osimrl.studies.batches import compute_all
+from osimrl.studies.folders import open_study, write_result
 from osimrl.studies.summaries import spread, table
 from osimrl.tasks.agents_file import FilterSettings
 
@@ -36,13 +37,18 @@ def kink(states: Array) -> Array:
 
 
 def run_study(
-    out: PathLike, *, seeds: int = 10, samples: int = 600, cores: int | None = None
+    out: PathLike,
+    *,
+    seeds: int = 10,
+    samples: int = 600,
+    cores: int | None = None,
+    ray: str | None = None,
 ) -> dict[str, Any]:
     """`samples` is the number of updates, each from all the sequences."""
     optional("sklearn", "scikit-learn")
     folder = open_study(out, "kink", seeds, samples, cores)
-    jobs = {str(seed): partial(one_run, seed, samples) for seed in range(seeds)}
-    runs = [result for _, result in sorted(run_jobs(jobs, cores).items())]
+    jobs = {f"seed {seed}": partial(one_run, seed, samples) for seed in range(seeds)}
+    runs = compute_all(jobs, len(TRANSITIONS) * samples, cores, ray, "kink")
 
     figure, grid = panels(1, len(TRANSITIONS), sharey=True)
     for axes, name in zip(grid[0], TRANSITIONS, strict=True):
@@ -63,7 +69,7 @@ def run_study(
 
 
 def one_run(
-    seed: int, updates: int, on_progress: Callable[..., None] | None = None
+    seed: int, updates: int, on_progress: Callable[[Status], None] = lambda _: None
 ) -> dict[str, Any]:
     random = np.random.default_rng(seed)
     states = np.empty((LENGTH, SEQUENCES))
@@ -72,8 +78,9 @@ def one_run(
         states[step] = random.normal(kink(states[step - 1]), PROCESS_NOISE)
     observations = torch.tensor(random.normal(states, SENSOR_NOISE), dtype=torch.float32)[..., None]
     predictions = {"Gaussian process": _process(states)}
-    for name in TRANSITIONS:
+    for number, name in enumerate(TRANSITIONS, 1):
         predictions[name] = _learned(name, observations, seed, updates)
+        on_progress(Status(number * updates, len(TRANSITIONS) * updates, 0.0, 0.0))
 
     process, *models = (Normal(*torch.tensor(each)) for each in predictions.values())
     inside = torch.tensor((states.min() < POINTS) & (states.max() > POINTS))

@@ -107,7 +107,8 @@ def test_nothing_else_leaks_to_the_prosthesis():
 
     def observed(state, controls, phases):
         task.phase = phases
-        task.sense(np.arange(64), state, controls)
+        task.simulator.state, task.simulator.controls[:] = state.T, controls.T
+        task.sense()
         return task.observe()
 
     before = observed(state, controls, task.phase)

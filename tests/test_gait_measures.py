@@ -88,10 +88,12 @@ def test_measures_of_a_gait_that_is_known_on_paper():
             swing[0],
             1.5,
         )
-        task.errors, task.controls = np.zeros((28, 1)), np.zeros((17, 1))
-        task.errors[task.walker.legs["knee"]] = swing[0] - swing[1]
+        errors = np.zeros((28, 1))
+        errors[task.walker.legs["knee"]] = swing[0] - swing[1]
         loads = [[1.1 * (step % 50 < 30)], [1.3 * ((step - 20) % 50 < 30)]]
-        task.sensed = SimpleNamespace(activation=np.array([0.07]), foot_loads=np.array(loads))
+        task.sensed = SimpleNamespace(
+            errors=errors, terms={"effort": np.array([0.07])}, foot_loads=np.array(loads)
+        )
         task.signals[knee] = 4 * (-1) ** step
         record.add(np.array([True]))
 

@@ -46,7 +46,9 @@ class SingleEnv(gymnasium.Env[Batch, Batch]):
         return self._agent.observe()[0], {}
 
     def step(self, action: Batch) -> tuple[Batch, float, bool, bool, Info]:
-        reward, terminated, truncated, info = self._agent.step(np.asarray(action)[None])
+        reward, terminated, truncated, info = self.task.step(
+            self._agent.by_agent(np.asarray(action)[None])
+        )
         return (
             self._agent.observe()[0],
             reward.item(),
@@ -94,8 +96,9 @@ class BatchEnv(VectorEnv[Batch, Batch, Batch]):
         return self._agent.observe(), {}
 
     def step(self, actions: Batch) -> tuple[Batch, Batch, Batch, Batch, Info]:
-        reward, terminated, truncated, terms = self._agent.step(actions)
-        self.task.reset(self._ended)
+        reward, terminated, truncated, terms = self.task.step_or_reset(
+            self._agent.by_agent(actions), self._ended
+        )
         live = ~self._ended
         self._ended = (terminated | truncated) & live
         info = {name: values * live for name, values in terms.items()}

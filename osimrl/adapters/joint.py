@@ -1,5 +1,6 @@
 """All of a task's agents as one, for libraries that expect a single agent."""
 
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from gymnasium.spaces import Box
 from numpy.typing import ArrayLike, NDArray
 
 from osimrl.errors import InputError
-from osimrl.tasks.task import Outcome, Task
+from osimrl.tasks.task import Task
 
 # No signal comes near this. Finite bounds keep the checkers of the RL libraries content.
 _SIGNAL_LIMIT = 1e30
@@ -18,7 +19,7 @@ def observation_space(size: int) -> Box:
 
 
 def info_row(info: dict[str, NDArray[Any]], row: int) -> dict[str, Any]:
-    return {name: values[row].item() for name, values in info.items()}
+    return {name: values.item(row) for name, values in info.items()}
 
 
 class JointAgent:
@@ -29,8 +30,9 @@ class JointAgent:
 
     def __init__(self, task: Task) -> None:
         self.task, agents = task, task.agents.values()
-        self._rows = sorted({row for agent in agents for row in agent.signal_rows})
-        self._edges = np.cumsum([len(agent.control_rows) for agent in agents])
+        self._rows = np.unique(np.concatenate([agent.signal_rows for agent in agents]))
+        edges = accumulate((len(agent.control_rows) for agent in agents), initial=0)
+        self._shares = list(zip(agents, starmap(slice, pairwise(edges)), strict=True))
         self.observation_names = [task.signal_names[row] for row in self._rows]
         self.action_names = [name for agent in agents for name in agent.interface.actuators]
         self.observation_space = observation_space(len(self._rows))
@@ -40,18 +42,16 @@ class JointAgent:
         self.action_space = Box(low.astype(np.float32), high.astype(np.float32))
 
     def observe(self) -> NDArray[np.float32]:
-        return np.ascontiguousarray(self.task.signals[self._rows].T)
+        # Rows that lie a power of two apart collide in the cache, and transpose five times slower.
+        spaced = np.empty((len(self._rows), self.task.count + 16), np.float32)[:, :-16]
+        spaced[:] = self.task.signals.take(self._rows, axis=0)
+        return spaced.T.copy()
 
-    def step(self, actions: ArrayLike) -> Outcome:
-        units, shape = np.asarray(actions), (self.task.count, len(self.action_names))
+    def by_agent(self, actions: ArrayLike) -> dict[str, NDArray[Any]]:
+        units, shape = np.asarray(actions, order="F"), (self.task.count, len(self.action_names))
         if units.shape != shape:
             raise InputError(f"actions must have shape {shape}, not {units.shape}")
-        shares = zip(
-            self.task.agents.items(), np.split(units, self._edges[:-1], axis=1), strict=True
-        )
-        return self.task.step(
-            {
-                name: share if self._plain else agent.interface.from_unit(share)
-                for (name, agent), share in shares
-            }
-        )
+        return {
+            agent.name: units[:, own] if self._plain else agent.interface.from_unit(units[:, own])
+            for agent, own in self._shares
+        }

@@ -37,7 +37,7 @@ class Sb3Env(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        reward, terminated, truncated, terms = self._agent.step(self._actions)
+        reward, terminated, truncated, terms = self.task.step(self._agent.by_agent(self._actions))
         terms["TimeLimit.truncated"] = truncated
         rows = zip(*(values.tolist() for values in terms.values()), strict=True)
         infos = [dict(zip(terms, row, strict=True)) for row in rows]

@@ -16,7 +16,7 @@ from osimrl.compiler.flow import ROW_CHUNK, SPREAD, Loop, Span
 from osimrl.compiler.trace import Block, Graph, Scalar, Value
 
 # Nothing may be reordered, and NaN keeps its meaning. Products are fused into sums here and not by
-# LLVM, whose choice differs between processors, so all that have the instruction give the same bits.
+# LLVM, whose choice differs between processors, so all with that instruction give the same bits.
 _INSTRUCTIONS = {
     "add": "fadd nsz {vector} {0}, {1}",
     "sub": "fsub nsz {vector} {0}, {1}",
@@ -297,7 +297,9 @@ class _Emitter:
         return vectors
 
     def _op_spread(self, value: Value, row: Value) -> str:
-        return self._load(self.vector, self._offset(self.number, *self.rows[row.id], value.detail))
+        return self._load(
+            self.vector, self._offset(self.number, self.rows[row.id][0], value.detail)
+        )
 
     def _op_result(self, value: Value, operation: Value) -> str:
         return str(self.results[operation.id][value.detail])

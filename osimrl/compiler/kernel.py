@@ -92,7 +92,7 @@ class Kernel:
 
 def _address(array: NDArray[Any]) -> int:
     if array.flags.writeable and array.size:  # four times faster, which one environment notices
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     return array.ctypes.data
 
 

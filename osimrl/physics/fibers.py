@@ -4,10 +4,10 @@ import math
 
 from osimrl.compiler.elementary import clip, maximum, sqrt, where
 from osimrl.compiler.flow import loop
-from osimrl.compiler.trace import Scalar
+from osimrl.compiler.trace import Scalar, current_graph
 from osimrl.model.description import Muscle
 
-_BISECTIONS = 40
+_BISECTIONS = {"float32": 24, "float64": 40}
 
 
 class Curves:
@@ -128,4 +128,6 @@ def resting_fiber_length(curves: Curves, path_length: Scalar, activation: Scalar
     muscle = curves.muscle
     longest = curves.fiber_over(path_length - muscle.tendon_slack_length)
     shortest = max(muscle.shortest_fiber, curves.width)
-    return loop(_BISECTIONS, halve, [shortest, maximum(longest, shortest)])[0]
+    return loop(
+        _BISECTIONS[current_graph().dtype.name], halve, [shortest, maximum(longest, shortest)]
+    )[0]

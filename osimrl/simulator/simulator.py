@@ -14,7 +14,7 @@ from osimrl.model.loader import LoadedModel
 from osimrl.model.mesh import Mesh
 from osimrl.names import select
 from osimrl.physics.dynamics import MasslessError
-from osimrl.simulator.backend import Backend, Batch
+from osimrl.simulator.backend import Backend, Batch, Columns
 from osimrl.simulator.compiled import CompiledBackend
 from osimrl.simulator.fatigue import LONGEST_HOLD, Fatigue
 from osimrl.simulator.reference import OpenSimBackend
@@ -77,30 +77,31 @@ class Simulator:
         if not ((max_step is None or 0 < max_step < math.inf) and 0 < accuracy < 1):
             raise InputError("max_step must be positive, and accuracy between 0 and 1")
         loaded = LoadedModel(model, terrain)
-        self.model = loaded.path
+        self.model, self.threads = loaded.path, int(threads)
         self.count, self.backend, self.outline = int(count), backend, loaded.outline
         self.state_names = list(self.outline.state_names)
         self.control_names = [control.name for control in self.outline.controls]
         self.muscle_names = [muscle.name for muscle in self.outline.muscles]
         self.contact_bodies = list(self.outline.contact_bodies)
         self.parameter_names = [parameter.name for parameter in self.outline.parameters]
-        self._backend: Backend
+        self.engine: Backend
         if backend == "compiled":
             try:
-                self._backend = CompiledBackend(describe(loaded), dtype, int(threads))
+                self.engine = CompiledBackend(describe(loaded), dtype, self.threads)
             except MasslessError as error:
                 raise InputError(
                     f"{model}: {error} moves no mass. Lock it, or give its body some."
                 ) from None
         else:
-            self._backend = OpenSimBackend(loaded, accuracy)
+            self.engine = OpenSimBackend(loaded, accuracy)
         self.max_step = max_step or self.suitable_step()
         controls = self.outline.controls
         ranges = np.reshape([control.range for control in controls], (-1, 2))
-        self._lowest, self._highest = ranges.T[:, :, None].astype(self._backend.dtype)
+        self._lowest, self._highest = ranges.T[:, :, None].astype(self.engine.dtype)
         self._muscle_rows = [controls.index(muscle) for muscle in self.outline.muscles]
         self._active_rows = slice(len(self.muscle_names))  # the outline lists those factors first
-        self._controls = self._idle(self.count)
+        self.idle_controls = np.clip(0, self._lowest, self._highest)[:, 0]  # the nearest to 0
+        self._controls = self._clipped(self.idle_controls, self.count)
         self.fatigue = fatigue
         # (2, muscles, count): the shares of each muscle's fibres that are activated and fatigued.
         self.compartments = np.zeros((2, len(self.muscle_names), self.count))
@@ -116,6 +117,11 @@ class Simulator:
     @state.setter
     def state(self, values: ArrayLike) -> None:
         self._state = self._columns("state", values, self.state_names, self.count)
+
+    @property
+    def controls(self) -> NDArray[Any]:
+        """(count, controls), as the last step applied them."""
+        return self._controls.T
 
     @property
     def parameters(self) -> NDArray[Any]:
@@ -139,10 +145,6 @@ class Simulator:
         if not self.fatigue or not ((shares >= 0) & (shares <= 1)).all():
             raise InputError("rest needs a simulator with fatigue, and capacities from 0 to 1")
         self.compartments[0].T[which], self.compartments[1].T[which] = 0, 1 - shares
-
-    def tired_parameters(self) -> NDArray[Any]:
-        """`parameters`, with each muscle's active force scaled by its capacity too."""
-        return self._tired(self.compartments[1]).T
 
     def vary(self, pattern: str, factors: ArrayLike) -> None:
         """Set the parameters that match a name or a pattern with *, such as "mass.*".
@@ -169,7 +171,7 @@ class Simulator:
         self._controls = self.clip(controls).T
         if not self.fatigue:
             self.last_step = self.batch()
-            self._state = self._backend.advance(self.last_step, duration, self.max_step)
+            self._state = self.engine.advance(self.last_step, duration, self.max_step)
             return self.state
         holds = math.ceil(duration / LONGEST_HOLD * (1 - 1e-9))
         for hold in range(holds):
@@ -178,7 +180,7 @@ class Simulator:
             midway = self._tired((before[1] + self.compartments[1]) / 2)
             batch = self._weaken(Batch(self._state, self._controls, midway))
             self.last_step = self.last_step if hold else batch
-            self._state = self._backend.advance(batch, duration / holds, self.max_step)
+            self._state = self.engine.advance(batch, duration / holds, self.max_step)
         return self.state
 
     def clip(self, controls: ArrayLike) -> NDArray[Any]:
@@ -197,18 +199,18 @@ class Simulator:
         Controls matter only to muscles that have no activation dynamics.
         """
         batch = self.batch() if state is None else self._other(state, controls, parameters)
-        tendons, contacts = self._backend.forces(batch)
+        tendons, contacts = self.engine.forces(batch)
         return Forces(tendons.T, contacts.T.reshape(tendons.shape[1], len(self.contact_bodies), 3))
 
     def fibers(self) -> Fibers:
         """What each muscle's fibre is doing now."""
         return Fibers(
-            *self._backend.fibers(self.batch()).reshape(-1, 4, self.count).transpose(1, 2, 0)
+            *self.engine.fibers(self.batch()).reshape(-1, 4, self.count).transpose(1, 2, 0)
         )
 
     def body_poses(self, state: ArrayLike) -> NDArray[Any]:
         """(states, bodies, 3, 4), by `outline.bodies`: a rotation with the position beside it."""
-        poses = self._backend.poses(self._other(state)).T
+        poses = self.engine.poses(self._other(state)).T
         return poses.reshape(len(poses), -1, 3, 4)
 
     def marker_positions(self, name: str, angles: ArrayLike) -> NDArray[Any]:
@@ -223,29 +225,30 @@ class Simulator:
 
     def equilibrated(self, state: ArrayLike) -> NDArray[Any]:
         """Any number of states, with each muscle fibre at the length where it rests in its pose."""
-        return self._backend.equilibrate(self._other(state)).T
+        return self.engine.equilibrate(self._other(state)).T
 
     def unburied_state(self) -> NDArray[Any]:
         """The default state, or if that lies deep in the ground, the nearest one that does not."""
-        return unburied(self.outline, self._backend)
+        return unburied(self.outline, self.engine)
 
     def suitable_step(self, starts: ArrayLike | None = None, coarse: bool = False) -> float:
         """The longest step that is accurate in a short trial. `coarse` allows twice the error."""
         if self.backend == "opensim":  # which sets its own steps
             return USUAL_STEP
         starts = self.unburied_state() if starts is None else np.asarray(starts)
-        return choose_step(self.outline, self._backend, starts, coarse)
+        return choose_step(self.outline, self.engine, starts, coarse)
 
-    def batch(self) -> Batch:
-        """The simulations as a back end gets them: in columns, with weakness in the controls."""
-        batch = Batch(self._state, self._controls, self._tired(self.compartments[1]))
+    def batch(self, which: Any = slice(None)) -> Batch:
+        """Simulations as a back end gets them: in columns, with weakness in the controls."""
+        parameters = self._tired(self.compartments[1], which)
+        batch = Batch(self._state[:, which], self._controls[:, which], parameters)
         return self._weaken(batch) if self._weakened or self.fatigue else batch
 
-    def _tired(self, fatigued: NDArray[Any]) -> NDArray[Any]:
+    def _tired(self, fatigued: Columns, which: Any = slice(None)) -> Columns:
         if not self.fatigue:
-            return self._parameters
-        parameters = self._parameters.copy()
-        parameters[self._active_rows] *= 1 - fatigued
+            return self._parameters[:, which]
+        parameters = self._parameters[:, which].copy()
+        parameters[self._active_rows] *= 1 - fatigued[:, which]
         return parameters
 
     def _other(
@@ -254,8 +257,8 @@ class Simulator:
         count = len(np.atleast_2d(state))
         batch = Batch(
             self._columns("state", state, self.state_names, count),
-            self._idle(count) if controls is None else self._clipped(controls, count),
-            np.ones((len(self.parameter_names), count), self._backend.dtype),
+            self._clipped(self.idle_controls if controls is None else controls, count),
+            np.ones((len(self.parameter_names), count), self.engine.dtype),
         )
         if factors is None:
             return batch
@@ -268,12 +271,9 @@ class Simulator:
         controls[rows] = np.maximum(recruited, self._lowest[rows])
         return batch._replace(controls=controls)
 
-    def _idle(self, count: int) -> NDArray[Any]:
-        return np.repeat(np.maximum(self._lowest, np.minimum(self._highest, 0)), count, axis=1)
-
     def _clipped(self, controls: ArrayLike, count: int) -> NDArray[Any]:
         columns = self._columns("controls", controls, self.control_names, count)
-        return np.clip(columns, self._lowest, self._highest, out=columns)
+        return columns.clip(self._lowest, self._highest, out=columns)
 
     def _checked_parameters(self, factors: ArrayLike, count: int) -> NDArray[Any]:
         columns = self._columns("parameters", factors, self.parameter_names, count)
@@ -288,7 +288,8 @@ class Simulator:
         array, shape = np.asarray(values), (count, len(names))
         if array.shape not in (shape, shape[1:], (1, shape[1])):
             raise InputError(f"{what} must have shape {shape}, not {array.shape}")
-        columns = np.array(np.broadcast_to(array, shape).T, self._backend.dtype, order="C")
+        columns = np.empty(shape[::-1], self.engine.dtype)
+        columns.T[:] = array
         if not np.isfinite(columns).all():
             row, column = np.argwhere(~np.isfinite(columns))[0]
             raise InputError(

@@ -1,6 +1,7 @@
 """An agent's view of a task: the signals it observes, and how its actions become controls."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -53,16 +54,16 @@ class Interface(Settings):
 
     def stretched(self, unit: Any, ranges: Any) -> Any:
         """`from_unit` for arrays or tensors, with `ranges` of the same kind."""
-        share, (low, high, power) = (unit.clip(-1, 1) + 1) / 2, ranges
+        share = (unit.clip(-1, 1) + 1) / 2
         if self.levels:
             return (share * (self.levels.count - 1)).round()
+        low, high, power = ranges[0], ranges[1], ranges[2]
         return low + share**power * (high - low)
 
     @property
     def ranges(self) -> NDArray[np.float32]:
         """The rows are each control's least and greatest value, and the power between them."""
-        powers = [1.0 if low < 0 else self.excitation_power for low in self.low]
-        return np.array([self.low, self.high, powers], np.float32)
+        return _ranges(tuple(self.low), tuple(self.high), self.excitation_power)
 
     def to_unit(self, action: NDArray[Any]) -> NDArray[np.float32]:
         """The inverse of `from_unit`."""
@@ -76,13 +77,24 @@ class Interface(Settings):
         if not self.levels:
             return action
         count = self.levels.count
-        if not np.all((action >= 0) & (action < count) & (action == np.rint(action))):
+        whole = action.dtype.kind in "iu" or (action == np.rint(action)).all()
+        if not (whole and action.min() >= 0 and action.max() < count):
             raise InputError(
                 f"commands for {', '.join(self.actuators)} must be whole numbers from 0 to "
                 f"{count - 1} (NaN is refused)"
             )
-        signed = action * (2 / (count - 1)) - 1
-        return np.asarray(self.levels.largest * np.sign(signed) * abs(signed) ** self.levels.power)
+        return _level_values(count, self.levels.largest, self.levels.power)[action.astype(np.intp)]
+
+
+@cache
+def _ranges(lows: tuple[float, ...], highs: tuple[float, ...], power: float) -> NDArray[np.float32]:
+    return np.array([lows, highs, [1.0 if low < 0 else power for low in lows]], np.float32)
+
+
+@cache
+def _level_values(count: int, largest: float, power: float) -> NDArray[np.float64]:
+    signed = np.arange(count) * (2 / (count - 1)) - 1
+    return np.asarray(largest * np.sign(signed) * abs(signed) ** power)
 
 
 class Agent:
@@ -95,9 +107,11 @@ class Agent:
         file: Path,
     ) -> None:
         self.name, self.settings, place = name, settings, f"{file}: agent '{name}'"
-        self.signal_rows = select(settings.observes, signals, f"{place} observes")
+        self.signal_rows = np.array(
+            select(settings.observes, signals, f"{place} observes"), np.intp
+        )
         names = list(controls)
-        self.control_rows = select(settings.actuators, names, f"{place} drives")
+        self.control_rows = np.array(select(settings.actuators, names, f"{place} drives"), np.intp)
         driven = [names[row] for row in self.control_rows]
         self.interface = Interface(
             observations=[signals[row] for row in self.signal_rows],

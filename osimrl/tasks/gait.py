@@ -9,18 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from osimrl.simulator.trial import COPIES
 from osimrl.tasks.config import Environment
 from osimrl.tasks.environment_file import GaitFile
+from osimrl.tasks.gait_kernel import GaitKernel, Rows, Sensed
 from osimrl.tasks.motions import Motions
 from osimrl.tasks.references import References
-from osimrl.tasks.rewards import reward_terms, total_reward
-from osimrl.tasks.signals import Rows, Sensed, Signals
 from osimrl.tasks.starts import Starts
 from osimrl.tasks.task import Indices, Outcome, Task
 from osimrl.tasks.walker import Walker
-
-# The walker has fallen, or lost its way for good, when its pelvis is this far from the reference's.
-FALLEN_DROP = 0.25  # m
-FALLEN_ANGLE = 0.8  # rad, about any axis
-STRAYED = 0.6  # m, forwards or sideways
 
 
 class GaitTask(Task):
@@ -34,7 +28,7 @@ class GaitTask(Task):
     the end of a track.
     """
 
-    _KEPT = "motion", "first_phase", "phase", "aside"
+    _KEPT = "motion", "first_phase", "phase", "aside", "stride_time"
 
     def __init__(
         self,
@@ -53,9 +47,9 @@ class GaitTask(Task):
         if self.settings.episode.max_step is None:
             typical = self._starts.draw(COPIES, np.random.default_rng(0))
             simulator.max_step = simulator.suitable_step(self._starts.states(*typical), coarse=True)
-        self._signals = Signals(simulator)
+        self._kernel = GaitKernel(simulator, self.walker, self._references, self.settings.reward)
         ranges = {control.name: control.range for control in simulator.outline.controls}
-        self._connect(self._signals.names, ranges)
+        self._connect(self._kernel.signal_names, ranges)
 
         self.motion = np.zeros(count, np.int64)
         self.first_phase, self.phase = np.zeros(count), np.zeros(count)  # in cycles
@@ -73,46 +67,63 @@ class GaitTask(Task):
         self.motion[rows], self.first_phase[rows], self.aside[rows] = drawn
 
     def _begin(self, rows: Indices) -> None:
-        self.phase[rows] = self.first_phase[rows]
-        state = self._starts.states(self.motion[rows], self.phase[rows], self.aside[rows])
-        self.simulator.state[rows] = state
-        idle = np.zeros((len(self.simulator.control_names), len(rows)), np.float32)
-        self.sense(rows, state.T, idle)
+        self._place(rows)
+        self.sense(rows)
+
+    def _place(self, rows: Indices) -> None:
+        self.phase[rows] = phases = self.first_phase[rows]
+        self.simulator.state[rows] = self._starts.states(
+            self.motion[rows], phases, self.aside[rows]
+        )
+        self.simulator.controls[rows] = self.simulator.idle_controls
 
     def step(self, actions: Mapping[str, ArrayLike]) -> Outcome:
-        controls, period = self.simulator.clip(self._commands(actions)), self.period
-        self._push(period)
-        state, diverged = self._advance(controls, period)
+        return self._outcome(self._move(actions))
 
-        self.phase += period / self.stride_time
+    def step_or_reset(self, actions: Mapping[str, ArrayLike], ended: NDArray[np.bool_]) -> Outcome:
+        diverged = self._move(actions)
+        if ended.any():  # they are sensed with the rest, which is far quicker than by themselves
+            self._place(self._renew(ended))
+        return self._outcome(diverged)
+
+    def _move(self, actions: Mapping[str, ArrayLike]) -> NDArray[np.bool_]:
+        commands = self._commands(actions)
+        self._push(self.period)
+        _, diverged = self._advance(commands, self.period)
+        self.phase += self.period / self.stride_time
         self.age += 1
-        errors, self.sensed = self.sense(slice(None), state, controls.T)
+        return diverged
 
-        info = reward_terms(self.settings.reward, self.walker, errors, self.sensed)
-        reward = total_reward(self.settings.reward, info, self.imitation_left) * ~diverged
-        self.errors, self.controls = errors, controls.T
-        info |= {"fell": self._has_fallen(errors) & ~diverged, "diverged": diverged}
+    def _outcome(self, diverged: NDArray[np.bool_]) -> Outcome:
+        self.sensed = sensed = self.sense()
+        diverged |= sensed.wild
+        sound = ~diverged
+        info = sensed.terms | {"fell": sensed.fell & sound, "diverged": diverged}
         if self.simulator.fatigue:
             info["capacity"] = self.simulator.capacity.mean(axis=1)
-        terminated = info["fell"] | diverged
-        arrived = self.phase >= self._references.last_phases[self.motion]
-        truncated = ((self.age >= self.episode_steps) | arrived) & ~terminated
-        return Outcome(reward.astype(np.float32), terminated, truncated, info)
+        terminated, over = sensed.fell | diverged, self.age >= self.episode_steps
+        if not self._references.repeats:
+            over |= self.phase >= self._references.last_phases[self.motion]
+        reward = (sensed.reward * sound).astype(np.float32, copy=False)
+        return Outcome(reward, terminated, over & ~terminated, info)
 
-    def sense(self, rows: Indices | slice, state: Rows, controls: Rows) -> tuple[Rows, Sensed]:
-        """Renew these walkers' signals. Returns their values and speeds less the reference's."""
-        reference = self._references.at(self.motion[rows], self.phase[rows])
-        errors, self.stride_time[rows] = state[: 2 * self._size] - reference[:-1], reference[-1]
-        errors[self.walker.position[2:]] -= self.aside[rows]
-        varied = self._variation or self.simulator.fatigue
-        factors = self.simulator.tired_parameters()[rows].T if varied else None
-        sensed = self._signals(rows, state, controls, factors, errors, self.phase[rows])
-        self.signals[:, rows] = sensed.signals
-        return errors, sensed
+    def sense(self, rows: Indices | slice = slice(None)) -> Sensed:
+        """Renew these walkers' signals."""
+        motion = self.motion[rows]
+        episode = np.full((4, len(motion)), self.imitation_left, self.simulator.engine.dtype)
+        episode[0], episode[1], episode[2] = motion, self.phase[rows], self.aside[rows]
+        sensed = self._kernel(rows, episode)
+        self.stride_time[rows] = sensed.stride_time
+        if isinstance(rows, slice):
+            self.signals = sensed.signals.astype(np.float32, copy=False)
+        else:
+            self.signals[:, rows] = sensed.signals
+        return sensed
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
         super().restore(snapshot)
-        self.stride_time[:] = self._references.at(self.motion, self.phase)[-1]
+        if "stride_time" not in snapshot:  # as in checkpoints of osimrl 0.1
+            self.stride_time[:] = self._references.at(self.motion, self.phase)[-1]
 
     def _push(self, period: float) -> None:
         pushes = self.settings.pushes
@@ -121,8 +132,3 @@ class GaitTask(Task):
             pushed = np.flatnonzero(self.random.random(self.count) < pushes.per_second * period)
             change = self.random.normal(0, pushes.speed_change, (len(pushed), len(along)))
             self.simulator.state[pushed[:, None], along] += change
-
-    def _has_fallen(self, errors: Rows) -> NDArray[np.bool_]:
-        toppled = abs(errors[self.walker.attitude]).max(axis=0, initial=0) > FALLEN_ANGLE
-        strayed = abs(errors[self.walker.horizontal]).max(axis=0) > STRAYED
-        return np.asarray(toppled | strayed | (errors[self.walker.height] < -FALLEN_DROP))

@@ -34,13 +34,15 @@ class GaitRecord:
     def add(self, running: NDArray[np.bool_]) -> None:
         task, size = self._task, self._task.walker.size
         state, muscles = task.simulator.state.T, task.simulator.outline.muscles
-        power = muscle_power(muscles, task.controls[self._muscles].T, task.simulator.fibers())
+        power = muscle_power(
+            muscles, task.simulator.controls[:, self._muscles], task.simulator.fibers()
+        )
         step = {
             "counts": running & (task.age * self._period > SETTLING),
             "pose": state[:size],
-            "reference": state[:size] - task.errors[:size],
+            "reference": state[:size] - task.sensed.errors[:size],
             "forward_speed": state[size + task.walker.forward],
-            "activation": task.sensed.activation,
+            "activation": task.sensed.terms["effort"],
             "loads": task.sensed.foot_loads,
             "torques": task.signals[self._torques],
             "power": power.sum(axis=1),

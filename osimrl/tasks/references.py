@@ -1,9 +1,13 @@
 """The motions that a gait task imitates, as one table for fast look-up."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.interpolate import CubicSpline
 
+from osimrl.compiler.cache import kernel_of
+from osimrl.compiler.elementary import floor, minimum
+from osimrl.compiler.flow import Table
+from osimrl.compiler.trace import Scalar, trace
 from osimrl.model.outline import Array
 from osimrl.motion.cycle import Cycle, Track
 
@@ -18,25 +22,30 @@ class References:
         tables = [
             _cycle_rows(each) if isinstance(each, Cycle) else _track_rows(each) for each in motions
         ]
-        # Each row also holds the change to the next, so that one look-up serves for both.
-        rows = [np.hstack([table[:-1], np.diff(table, axis=0)]) for table in tables]
-        self._table, self._width = np.vstack(rows).astype(np.float32), tables[0].shape[1]
-        self._lengths = np.array([len(each) for each in rows])
-        self._firsts = np.cumsum(self._lengths) - self._lengths
-        self._strides = np.array([table[-1] - table[0] for table in tables], np.float32)
+        self._rows = np.vstack(tables)
+        lengths = np.array([len(each) - 1 for each in tables])
         self.repeats = isinstance(motions[0], Cycle)
-        self.last_phases = (
-            np.full(self.count, np.inf) if self.repeats else (self._lengths - 1) / SAMPLES
-        )
+        self.last_phases = np.full(self.count, np.inf) if self.repeats else (lengths - 1) / SAMPLES
+        firsts = np.cumsum(lengths + 1) - (lengths + 1)
+        strides = [table[-1] - table[0] for table in tables]
+        self._motions = np.column_stack([firsts, lengths, self.last_phases, strides])
+        self._look_up = kernel_of(trace(lambda place: [self.traced(*place)], [2], "float32"))
 
     def at(self, motions: NDArray[np.int64], phases: Array) -> NDArray[np.float32]:
         """A column for each: coordinate values, their speeds, and the seconds per stride."""
-        samples, share = np.divmod(np.minimum(phases, self.last_phases[motions]) * SAMPLES, 1)
-        laps, within = np.divmod(samples.astype(np.int64), self._lengths[motions])
-        rows = self._table.take(self._firsts[motions] + within, axis=0)
-        found = rows[:, : self._width] + rows[:, self._width :] * share.astype(np.float32)[:, None]
-        found += self._strides.take(motions, axis=0) * laps.astype(np.float32)[:, None]
-        return np.ascontiguousarray(found.T)
+        return self._look_up(np.array([motions, phases]))[0]
+
+    def traced(self, motion: Scalar, phase: Scalar) -> list[Scalar]:
+        """One such column, within a kernel."""
+        first, length, last_phase, *stride = Table(self._motions)[motion]
+        place = minimum(phase, last_phase) * SAMPLES
+        sample = floor(place)
+        laps = floor((sample + 0.5) / length)
+        table, row = Table(self._rows), first + sample - laps * length
+        return [
+            before + (after - before) * (place - sample) + gain * laps
+            for before, after, gain in zip(table[row], table[row + 1], stride, strict=True)
+        ]
 
 
 def _cycle_rows(cycle: Cycle) -> Array:
@@ -46,5 +55,6 @@ def _cycle_rows(cycle: Cycle) -> Array:
 
 def _track_rows(track: Track) -> Array:
     phases = np.arange(int(track.phases[-1] * SAMPLES)) / SAMPLES
-    time, spline = np.interp(phases, track.phases, track.time), CubicSpline(track.time, track.poses)
+    time = np.interp(phases, track.phases, track.time)
+    spline = scipy.interpolate.CubicSpline(track.time, track.poses)
     return np.column_stack([spline(time), spline(time, 1), np.gradient(time, phases)])

@@ -1,56 +1,81 @@
-"""The reward of a gait task. Every array has one entry, or one column, per walker."""
+"""The reward of a gait task, and what counts as a fall. They are traced into a kernel."""
 
-from typing import Any
+import math
+from collections.abc import Iterable
 
-import numpy as np
-from numpy.typing import NDArray
-
+from osimrl.compiler.elementary import clip, exp, sqrt
+from osimrl.compiler.trace import Mask, Scalar
 from osimrl.tasks.environment_file import GaitReward
-from osimrl.tasks.signals import Rows, Sensed
+from osimrl.tasks.signals import Scalars
 from osimrl.tasks.walker import Walker
 
 USUAL_PEAK_LOAD = 1.2  # body weights under one foot, as in people who walk
 WORST_IMPACT = 3.0  # body weights beyond that; a stubbed toe can give a hundred
 
-Terms = dict[str, NDArray[Any]]
+# The walker has fallen, or lost its way for good, when its pelvis is this far from the reference's.
+FALLEN_DROP = 0.25  # m
+FALLEN_ANGLE = 0.8  # rad, about any axis
+STRAYED = 0.6  # m, forwards or sideways
+
+Terms = dict[str, Scalar]
 
 
-def reward_terms(settings: GaitReward, walker: Walker, errors: Rows, sensed: Sensed) -> Terms:
+def reward_terms(
+    settings: GaitReward, walker: Walker, errors: Scalars, activation: Scalar, foot_loads: Scalars
+) -> Terms:
     """Scores from 0 to 1, and then costs from 0 upwards."""
-    squares = errors * errors
+    squares = [error * error for error in errors]
     values, speeds = squares[: walker.size], squares[walker.size :]
-    angles, offset = values[walker.angles].mean(axis=0), values[walker.position].sum(axis=0)
-    position = _closeness(angles, settings.angle_width)
-    position *= _closeness(offset, settings.pelvis_offset_width)
-    position *= _closeness(values[walker.height], settings.pelvis_height_width)
+    angles, offset = (
+        _mean(values[k] for k in walker.angles),
+        sum(values[k] for k in walker.position),
+    )
+    position = _closeness(
+        (angles, settings.angle_width),
+        (offset, settings.pelvis_offset_width),
+        (values[walker.height], settings.pelvis_height_width),
+    )
     if settings.leg_width:
-        position *= _closeness(values[walker.sagittal], settings.leg_width).mean(axis=0)
-    velocity = _closeness(speeds[walker.angles].mean(axis=0), settings.speed_width)
+        position *= _mean(_closeness((values[k], settings.leg_width)) for k in walker.sagittal)
+    velocity = _closeness((_mean(speeds[k] for k in walker.angles), settings.speed_width))
     if settings.goal_measure == "pelvis_position":
-        goal = _closeness(offset, settings.pelvis_position_width)
+        goal = _closeness((offset, settings.pelvis_position_width))
     else:
-        goal = _closeness(speeds[walker.position].sum(axis=0), settings.pelvis_velocity_width)
+        goal = _closeness((sum(speeds[k] for k in walker.position), settings.pelvis_velocity_width))
     return {
         "imitation": position + settings.velocity_share * (velocity - position),
         "imitation_position": position,
         "imitation_velocity": velocity,
         "goal": goal,
-        "effort": sensed.activation,
-        "impact": np.clip(sensed.foot_loads - USUAL_PEAK_LOAD, 0, WORST_IMPACT).sum(axis=0),
-        "joint_rms_deg": np.degrees(np.sqrt(angles)),
+        "effort": activation,
+        "impact": sum(clip(load - USUAL_PEAK_LOAD, 0.0, WORST_IMPACT) for load in foot_loads),
+        "joint_rms_deg": sqrt(angles) * math.degrees(1),
     }
 
 
-def total_reward(settings: GaitReward, terms: Terms, imitation_left: float) -> NDArray[Any]:
+def total_reward(settings: GaitReward, terms: Terms, imitation_left: Scalar) -> Scalar:
     """Effort scales the reward, so that a fall never pays. Impact is taken off it, since a blow
     lasts one step and must cost more the harder it is.
     """
     imitation = settings.imitation * imitation_left
     goal = settings.goal + settings.imitation - imitation
     reward = imitation * terms["imitation"] + goal * terms["goal"]
-    reward *= np.exp(-settings.effort * terms["effort"])
-    return np.asarray(reward - settings.impact * terms["impact"])
+    return reward * exp(-settings.effort * terms["effort"]) - settings.impact * terms["impact"]
 
 
-def _closeness(squared_miss: NDArray[Any], width: float) -> NDArray[Any]:
-    return np.asarray(np.exp(squared_miss * (-1 / width**2)))
+def has_fallen(walker: Walker, errors: Scalars) -> Mask:
+    fallen = errors[walker.height] < -FALLEN_DROP
+    for rows, limit in ((walker.attitude, FALLEN_ANGLE), (walker.horizontal, STRAYED)):
+        for row in rows:
+            fallen |= abs(errors[row]) > limit
+    return fallen
+
+
+def _closeness(*misses: tuple[Scalar, float]) -> Scalar:
+    """The product of exp(-squared miss / width^2), for each of these pairs."""
+    return exp(-sum(squared / width**2 for squared, width in misses))
+
+
+def _mean(values: Iterable[Scalar]) -> Scalar:
+    listed = list(values)
+    return sum(listed) / len(listed)

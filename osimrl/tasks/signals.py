@@ -1,116 +1,93 @@
-"""Everything that an agent of a gait task could observe, by name."""
+"""Everything that an agent of a gait task could observe, by name. It is traced into a kernel."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from osimrl.model.outline import Parameter
-from osimrl.simulator.simulator import Simulator
-
-Rows = NDArray[Any]  # one column per simulation
+from osimrl.compiler.elementary import clip, floor, sincos
+from osimrl.compiler.trace import Scalar
+from osimrl.model.outline import Outline, Parameter
 
 # Body weights. A stubbed toe gives spikes a hundred times this, which would swamp input statistics.
 FORCE_SENSOR_RANGE = 2.0
 
-
-class Sensed(NamedTuple):
-    signals: Rows
-    activation: NDArray[Any]  # the mean over the muscles
-    foot_loads: Rows  # upward, in body weights and not saturated: right, then left
+Scalars = Sequence[Scalar]
 
 
-class Signals:
-    """Computes all signals as the rows of one array. Agents pick theirs by name."""
+class Body(NamedTuple):
+    """What a simulator knows of one walker, in the orders of its outline."""
 
-    def __init__(self, simulator: Simulator) -> None:
-        self._simulator, outline = simulator, simulator.outline
-        row_of = {name: row for row, name in enumerate(outline.state_names)}
-        coordinates = [each.name for each in outline.coordinates]
-        self._size = len(coordinates)
-        self._angles = [row for row, each in enumerate(outline.coordinates) if each.angular]
-
-        lagging = [c for c in outline.controls if f"{c.path}/activation" in row_of]
-        self._activations = [row_of[f"{c.path}/activation"] for c in lagging]
-        # A muscle without activation dynamics is as active as its control.
-        self._muscle_states = [
-            row_of[f"{m.path}/activation"] for m in outline.muscles if m in lagging
-        ]
-        self._muscle_controls = [
-            outline.controls.index(m) for m in outline.muscles if m not in lagging
-        ]
-        elastic = [m for m in outline.muscles if f"{m.path}/fiber_length" in row_of]
-        self._fibers = [row_of[f"{m.path}/fiber_length"] for m in elastic]
-        self._optimal_lengths = _column(m.optimal_fiber_length for m in elastic)
-        self._strengths = _column(m.optimal_force for m in outline.muscles)
-        on_left = np.array([position[2] < 0 for position in outline.contact_bodies.values()])
-        self._feet = np.array([~on_left, on_left], np.float32) / outline.weight
-
-        motors = [c for c in lagging if c.coordinate in coordinates]
-        self._motor_controls = [outline.controls.index(motor) for motor in motors]
-        self._motor_activations = [row_of[f"{motor.path}/activation"] for motor in motors]
-        self._motor_speeds = [self._size + coordinates.index(str(m.coordinate)) for m in motors]
-        self._motor_factors = [
-            outline.parameters.index(Parameter("optimal_force", m.path)) for m in motors
-        ]
-        self._motor_strengths = _column(motor.optimal_force for motor in motors)
-
-        groups = {
-            "angle": [coordinates[row] for row in self._angles],
-            "speed": coordinates,
-            "activation": [control.name for control in lagging],
-            "fiber_length": [muscle.name for muscle in elastic],
-            "tendon_force": simulator.muscle_names,
-            "ground_force": [f"{side}.{axis}" for side in ("right", "left") for axis in "xyz"],
-            **{kind: [motor.name for motor in motors] for kind in ("torque", "power", "control")},
-            "position_error": coordinates,
-            "speed_error": coordinates,
-            "clock": ["sin", "cos"],
-            "capacity": simulator.muscle_names if simulator.fatigue else [],
-        }
-        self.names = [f"{group}.{name}" for group, names in groups.items() for name in names]
-
-    def __call__(
-        self,
-        which: NDArray[Any] | slice,
-        state: Rows,
-        controls: Rows,
-        factors: Rows | None,
-        errors: Rows,
-        phases: Rows,
-    ) -> Sensed:
-        """`errors` are the coordinates' values and speeds, less the reference's."""
-        given = controls.T if self._muscle_controls else None
-        tendons, contacts = self._simulator.forces(
-            state.T, given, None if factors is None else factors.T
-        )
-        ground = np.einsum("fb,nba->fan", self._feet, contacts).reshape(6, -1)
-        torques = state[self._motor_activations] * self._motor_strengths
-        if factors is not None:
-            torques = torques * factors[self._motor_factors]
-        turn = (2 * np.pi * (phases % 1)).astype(np.float32)
-        rows = [
-            state[self._angles],
-            state[self._size : 2 * self._size],
-            state[self._activations],
-            state[self._fibers] / self._optimal_lengths,
-            tendons.T / self._strengths,
-            ground.clip(-FORCE_SENSOR_RANGE, FORCE_SENSOR_RANGE),
-            torques,
-            torques * state[self._motor_speeds],
-            controls[self._motor_controls],
-            errors,
-            [np.sin(turn), np.cos(turn)],
-        ]
-        if self._simulator.fatigue:
-            rows.append(self._simulator.capacity[which].T)
-        active = state[self._muscle_states].sum(axis=0) + controls[self._muscle_controls].sum(
-            axis=0
-        )
-        activation = active / max(len(self._strengths), 1)
-        return Sensed(np.concatenate(rows, dtype=np.float32), activation, ground[[1, 4]])
+    state: Scalars
+    controls: Scalars
+    parameters: Scalars
+    tendons: Scalars  # N
+    contacts: Scalars  # x, y and z of each contact body in turn, in N
+    fatigued: Scalars  # the share of each muscle; empty if they do not tire
 
 
-def _column(values: Iterable[float | None]) -> NDArray[np.float32]:
-    return np.array(list(values), np.float32)[:, None]
+def ground_forces(outline: Outline, body: Body) -> dict[str, Scalar]:
+    """In body weights, as "right.x" and so on."""
+    forces: dict[str, Scalar] = {f"{s}.{axis}": 0.0 for s in ("right", "left") for axis in "xyz"}
+    each_body = np.reshape(np.array(body.contacts, object), (-1, 3))
+    for position, force in zip(outline.contact_bodies.values(), each_body, strict=True):
+        for axis, part in zip("xyz", force, strict=True):
+            forces[f"{'left' if position[2] < 0 else 'right'}.{axis}"] += part / outline.weight
+    return forces
+
+
+def mean_activation(outline: Outline, body: Body) -> Scalar:
+    """A muscle without activation dynamics is as active as its control."""
+    state = dict(zip(outline.state_names, body.state, strict=True))
+    activations = [
+        state.get(f"{control.path}/activation", value)
+        for control, value in zip(outline.controls, body.controls, strict=True)
+        if control.optimal_fiber_length
+    ]
+    return sum(activations, 0.0) / max(len(activations), 1)
+
+
+def signals(outline: Outline, body: Body, errors: Scalars, phase: Scalar) -> dict[str, Scalar]:
+    """`errors` are the coordinates' values and speeds, less the reference's."""
+    state = dict(zip(outline.state_names, body.state, strict=True))
+    factors = dict(zip(outline.parameters, body.parameters, strict=True))
+    controls = {each.name: x for each, x in zip(outline.controls, body.controls, strict=True)}
+    speeds = {each.name: state[f"{each.path}/speed"] for each in outline.coordinates}
+    activations = {
+        each.name: state[name]
+        for each in outline.controls
+        if (name := f"{each.path}/activation") in state
+    }
+    motors = [c for c in outline.controls if c.name in activations and c.coordinate in speeds]
+    torques = {
+        m.name: activations[m.name] * m.optimal_force * factors[Parameter("optimal_force", m.path)]
+        for m in motors
+    }
+    muscles = outline.muscles
+    groups = {
+        "angle": {c.name: state[f"{c.path}/value"] for c in outline.coordinates if c.angular},
+        "speed": speeds,
+        "activation": activations,
+        "fiber_length": {
+            each.name: state[name] / each.optimal_fiber_length
+            for each in muscles
+            if (name := f"{each.path}/fiber_length") in state and each.optimal_fiber_length
+        },
+        "tendon_force": {
+            each.name: force / each.optimal_force if each.optimal_force else 0.0
+            for each, force in zip(muscles, body.tendons, strict=True)
+        },
+        "ground_force": {
+            name: clip(force, -FORCE_SENSOR_RANGE, FORCE_SENSOR_RANGE)
+            for name, force in ground_forces(outline, body).items()
+        },
+        "torque": torques,
+        "power": {each.name: torques[each.name] * speeds[str(each.coordinate)] for each in motors},
+        "control": {each.name: controls[each.name] for each in motors},
+        "position_error": dict(zip(speeds, errors[: len(speeds)], strict=True)),
+        "speed_error": dict(zip(speeds, errors[len(speeds) :], strict=True)),
+        "clock": dict(zip(("sin", "cos"), sincos(math.tau * (phase - floor(phase))), strict=True)),
+        "capacity": {m.name: 1 - share for m, share in zip(muscles, body.fatigued, strict=False)},
+    }
+    return {f"{group}.{name}": x for group, each in groups.items() for name, x in each.items()}

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from osimrl.errors import InputError
 from osimrl.model.outline import Array
+from osimrl.simulator.backend import plain_batch
 from osimrl.simulator.simulator import Simulator
 from osimrl.tasks.config import Environment
 from osimrl.tasks.environment_file import GaitFile
@@ -17,6 +18,7 @@ from osimrl.tasks.walker import Walker
 _REACH = 0.3  # m that a foot may be ahead of the pelvis at the end of the ground
 _ASIDE = 0.6  # m to either side, on rough ground
 _LIFTS = np.linspace(-0.5, 1, 16)  # in heights of the bumps
+_LIFTED_AT_ONCE = 64  # states, which bounds the memory
 _MOST_LOAD = 1.5  # body weights
 
 
@@ -75,16 +77,18 @@ class Starts:
         states[:, self._walker.position[2:]] += aside[:, None]
         if self._bumps:
             states[:, self._walker.height] += self._lifts(states)
-        return self._simulator.equilibrated(states)
+        return self._simulator.engine.equilibrate(plain_batch(self._simulator.outline, states.T)).T
 
     def _lifts(self, states: Array) -> Array:
         """How far up or down each must move to stand on the bumps, and not in them."""
         lifts, size = _LIFTS * self._bumps, self._walker.size
-        trials = np.repeat(states[:, None], len(lifts), axis=1)
-        trials[..., self._walker.height] += lifts
-        trials[..., size : 2 * size] = 0
-        forces = self._simulator.forces(trials.reshape(-1, states.shape[1])).contacts
-        loads = forces[..., 1].sum(axis=1).reshape(trials.shape[:2])
-        buried = loads > _MOST_LOAD * self._simulator.outline.weight
+        loads = []
+        for some in np.split(states, range(_LIFTED_AT_ONCE, len(states), _LIFTED_AT_ONCE)):
+            trials = np.repeat(some[:, None], len(lifts), axis=1)
+            trials[..., self._walker.height] += lifts
+            trials[..., size : 2 * size] = 0
+            forces = self._simulator.forces(trials.reshape(-1, states.shape[1])).contacts
+            loads.append(forces[..., 1].sum(axis=1).reshape(trials.shape[:2]))
+        buried = np.vstack(loads) > _MOST_LOAD * self._simulator.outline.weight
         highest = np.where(buried, np.arange(1, len(lifts) + 1), 0).max(axis=1)
         return np.asarray(lifts[np.minimum(highest, len(lifts) - 1)])

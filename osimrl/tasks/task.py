@@ -80,19 +80,8 @@ class Task(ABC):
         if seed is not None:
             self.random = np.random.default_rng(seed)
         chosen = np.ones(self.count, bool) if which is None else which
-        if not chosen.any():
-            return
-        rows, fresh = np.flatnonzero(chosen), np.flatnonzero(chosen & ~np.asarray(retry))
-        self._draw(fresh)
-        if (factors := self._drawn_factors(fresh)) is not None:
-            parameters = self.simulator.parameters.copy()
-            parameters[fresh] = factors
-            self.simulator.parameters = parameters
-        if fatigue := self.environment.settings.fatigue:
-            muscles = len(self.simulator.muscle_names)
-            self.simulator.rest(self._uniform(fatigue.initial_capacity, len(rows), muscles), rows)
-        self.age[rows] = 0
-        self._begin(rows)
+        if chosen.any():
+            self._begin(self._renew(chosen, retry))
 
     @property
     @abstractmethod
@@ -102,6 +91,12 @@ class Task(ABC):
     @abstractmethod
     def step(self, actions: Mapping[str, ArrayLike]) -> Outcome:
         """One control period, for actions by agent with a row for each environment."""
+
+    def step_or_reset(self, actions: Mapping[str, ArrayLike], ended: NDArray[np.bool_]) -> Outcome:
+        """Those that have ended are reset in place of a step, and their outcome means nothing."""
+        outcome = self.step(actions)
+        self.reset(ended)
+        return outcome
 
     def snapshot(self) -> dict[str, NDArray[Any]]:
         """With the state of `random`, all that is needed to go on from here."""
@@ -120,6 +115,21 @@ class Task(ABC):
     @abstractmethod
     def _begin(self, rows: Indices) -> None:
         """Put these environments at their starts, and renew their signals."""
+
+    def _renew(self, chosen: NDArray[np.bool_], retry: ArrayLike = False) -> Indices:
+        """Everything of a reset that comes before `_begin`. Returns the rows for that."""
+        rows = chosen.nonzero()[0]
+        fresh = rows if retry is False else (chosen & ~np.asarray(retry)).nonzero()[0]
+        self._draw(fresh)
+        if (factors := self._drawn_factors(fresh)) is not None:
+            parameters = self.simulator.parameters.copy()
+            parameters[fresh] = factors
+            self.simulator.parameters = parameters
+        if fatigue := self.environment.settings.fatigue:
+            muscles = len(self.simulator.muscle_names)
+            self.simulator.rest(self._uniform(fatigue.initial_capacity, len(rows), muscles), rows)
+        self.age[rows] = 0
+        return rows
 
     def _connect(self, signal_names: list[str], commands: Ranges) -> None:
         """Give the agents their signals, and their shares of the commands."""
@@ -144,8 +154,10 @@ class Task(ABC):
         """The new state as columns, and which diverged. Those keep their old, finite state."""
         before = self.simulator.state.T
         state = self.simulator.step(controls, duration).T
+        if max(state.max(), -state.min()) < RUNAWAY_SPEED:  # as nearly always; false for NaN
+            return state, np.zeros(self.count, bool)
         runaway = abs(state[self._size : 2 * self._size]).max(axis=0) > RUNAWAY_SPEED
-        diverged = runaway | ~np.isfinite(state.sum(axis=0))
+        diverged = runaway | ~np.isfinite(state).all(axis=0)
         state[:, diverged] = before[:, diverged]
         return state, diverged
 

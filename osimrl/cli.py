@@ -75,8 +75,9 @@ def train(
     seed: Seed = None,
     resume: Resume = False,
     backend: Backend = "compiled",
+    threads: Annotated[int | None, Option(help="The result is the same.", show_default="2")] = None,
 ) -> None:
-    """Train a policy on one core. The environment's agents file names the learner and budget."""
+    """Train a policy. The environment's agents file names the learner and budget."""
     with progress_bars() as bars:
         osimrl.train(
             env,
@@ -92,6 +93,7 @@ def train(
             seed=seed,
             resume=resume,
             backend=backend,
+            threads=threads,
             on_progress=partial(bars.show_training, "training"),
         )
     print(f"Wrote {out}")

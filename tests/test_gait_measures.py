@@ -42,7 +42,7 @@ def test_leg_width_scores_each_joint_by_itself():
 
     loose, tight = (task.step(TENSE).info["imitation_position"] for task in (plain, strict))
 
-    scores = np.exp(-((plain.errors[[6, 8, 9, 10, 12, 13]] / 0.05) ** 2))
+    scores = np.exp(-((plain.sensed.errors[[6, 8, 9, 10, 12, 13]] / 0.05) ** 2))
     assert_allclose(tight, loose * scores.mean(axis=0), rtol=1e-4)
 
 

@@ -2,7 +2,8 @@
 
 The function is `run(job, tables, scratch)`. `job` holds 64-bit words: the first column that no
 thread has taken, how many columns are done, how many there are, and then the addresses of the input
-and the output arrays. Any number of threads may work on one job, and each returns when all is done.
+and the output arrays. Any number of threads may work on one job. One that finds nothing left waits
+a moment for the others, which is quicker than being woken, and returns whether all is done.
 """
 
 import struct
@@ -32,6 +33,7 @@ _INSTRUCTIONS = {
     "not": "xor {mask} {0}, splat (i1 true)",
     "select": "select {mask} {0}, {vector} {1}, {vector} {2}",
 }
+_MOST_LOOKS = 200_000  # about 0.1 ms
 _TRUTHS = {"less", "and", "or", "not"}
 
 
@@ -93,7 +95,7 @@ class _Emitter:
         width = f'{options} "min-legal-vector-width"="{self.lanes * self.bits}"'
         lane_numbers = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
         self.lines += [
-            f"define void @run(ptr %job, ptr noalias %tables, ptr noalias %scratch) {width} {{",
+            f"define i32 @run(ptr %job, ptr noalias %tables, ptr noalias %scratch) {width} {{",
             "entry:",
             "%done = getelementptr i64, ptr %job, i64 1",
             "%count = getelementptr i64, ptr %job, i64 2",
@@ -106,11 +108,16 @@ class _Emitter:
             "%more = icmp sgt i64 %left, 0",
             "br i1 %more, label %group, label %wait",
             "wait:",
+            "%looks = phi i32 [0, %take], [%looks.next, %wait]",
+            "%looks.next = add i32 %looks, 1",
             "%finished = load atomic i64, ptr %done acquire, align 8",
-            "%busy = icmp slt i64 %finished, %stride",
-            "br i1 %busy, label %wait, label %exit",
+            "%all = icmp sge i64 %finished, %stride",
+            f"%weary = icmp eq i32 %looks, {_MOST_LOOKS}",
+            "%leave = or i1 %all, %weary",
+            "br i1 %leave, label %exit, label %wait",
             "exit:",
-            "ret void",
+            "%answer = zext i1 %all to i32",
+            "ret i32 %answer",
         ]
         self._start("group")
         used = self._assign(f"call i64 @llvm.smin(i64 %left, i64 {self.lanes})")

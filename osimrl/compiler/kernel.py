@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
-from os import getpid
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -17,8 +14,9 @@ from numpy.typing import NDArray
 from osimrl.compiler.emit import emit
 from osimrl.compiler.target import Target, host
 from osimrl.compiler.trace import Graph
+from osimrl.cores import helpers
 
-_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)
 _CACHE_LINE = 64  # bytes
 
 
@@ -76,27 +74,24 @@ class Kernel:
         job.arrays = arrays  # type: ignore[attr-defined]  # a helper may outlast an interrupted call
         # Each thread takes one vector of simulations after another. So a helper that comes late, or
         # not at all, holds nobody up.
-        for _ in range(min(threads - 1, (count - 1) // binary.lanes)):
-            _helpers(threads - 1, getpid()).submit(self._run, job)
-        self._run(job)
+        spare = min(threads - 1, (count - 1) // binary.lanes)
+        helping = [helpers(threads - 1).submit(self._run, job) for _ in range(spare)]
+        all_done = self._run(job)
+        for each in helping:
+            if not (each.cancel() or all_done):
+                each.result()
         return outputs
 
-    def _run(self, job: Any) -> None:
+    def _run(self, job: Any) -> bool:
         own = self._per_thread
         if not hasattr(own, "scratch"):
             size = self.binary.scratch_rows * self.binary.lanes * self.binary.tables.itemsize
             own.buffer = np.empty(size + _CACHE_LINE, np.uint8)
             own.scratch = -(-_address(own.buffer) // _CACHE_LINE) * _CACHE_LINE
-        self._function(job, self._tables, own.scratch)  # ctypes releases the interpreter lock
+        return bool(self._function(job, self._tables, own.scratch))  # with the interpreter unlocked
 
 
 def _address(array: NDArray[Any]) -> int:
     if array.flags.writeable and array.size:  # four times faster, which one environment notices
         return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     return array.ctypes.data
-
-
-@cache
-def _helpers(threads: int, process: int) -> ThreadPoolExecutor:
-    """One pool per process, since a forked child does not inherit its parent's threads."""
-    return ThreadPoolExecutor(threads)

@@ -55,7 +55,7 @@ def restore_checkpoint(path: Path, trainer: Trainer) -> list[dict[str, float]]:
             own = [group for group in groups if group.startswith(f"{name}.")]
             state = {int(group.removeprefix(f"{name}.")): groups[group] for group in own}
             part.load_state_dict(part.state_dict() | {"state": state})
-        else:
+        elif name in groups or trainer.samples:  # at 0, osimrl 0.1 had no optimiser's state
             part.load_state_dict(groups[name])
     trainer.restore(notes)
     trainer.random.set_state(groups["random"][""])

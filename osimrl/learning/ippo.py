@@ -1,21 +1,24 @@
 """Independent PPO: each agent learns by itself from its own observations and the shared reward."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from osimrl.cores import helpers
+from osimrl.learning.descent import Descent
 from osimrl.learning.networks import ActorCritic
-from osimrl.learning.precision import network_dtype, network_precision, optimiser_precision
+from osimrl.learning.precision import network_dtype, network_precision
 from osimrl.learning.trainer import Episodes, Part
 from osimrl.tasks.agents_file import AgentSettings, IppoSettings
 from osimrl.tasks.task import Task
 
 LEARNING_RATE_RANGE = 3e-5, 3e-3
-MAX_GRADIENT_NORM = 1.0
 VALUE_SCALE = 10.0  # the critic's output is the value over this
 
 
@@ -39,6 +42,13 @@ def advantages(
     return estimates
 
 
+class Lessons(NamedTuple):
+    """The work of one update. Neither part needs the other, so they can run side by side."""
+
+    actor: Callable[[], None]
+    critic: Callable[[], None]
+
+
 class Learner:
     """PPO for one agent."""
 
@@ -51,97 +61,91 @@ class Learner:
     ) -> None:
         self.network, self.settings, self.random = network, settings, random
         self.agent, self.learning_rate = agent, settings.learning_rate
-        # Muon on the hidden layers needs about a quarter fewer samples than Adam alone.
-        layers = [*network.actor[:-1].modules(), *network.critic[:-1].modules()]
-        hidden = [layer.weight for layer in layers if isinstance(layer, torch.nn.Linear)]
-        rest = [each for each in network.parameters() if all(each is not own for own in hidden)]
-        self.optimisers = {
-            "muon": torch.optim.Muon(
-                hidden, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"
-            ),
-            "adam": torch.optim.Adam(rest, fused=True),
-        }
-        steps, count = settings.horizon, settings.environments
-        inputs, outputs = network.input_size, len(network.log_deviation)
-        self._inputs = torch.empty(steps + 1, count, inputs, dtype=network_dtype())
-        self._actions = torch.empty(steps, count, outputs)
-        self._noise = torch.empty(steps, count, outputs)
+        self._actor_descent = Descent(network.actor, network.log_deviation)
+        self._critic_descent = Descent(network.critic)
+
+    def parts(self, number: int) -> dict[str, Part]:
+        actor, critic = self._actor_descent, self._critic_descent
+        parts: dict[str, Part] = {f"network{number}": self.network}
+        for kind, each in (("muon", actor.muon | critic.muon), ("adam", actor.adam | critic.adam)):
+            parts |= {f"{kind}{number}.{k}": moments for k, moments in enumerate(each.values())}
+        return parts
+
+    def begin(self) -> None:
+        """With new arrays, since the critic may still be learning from the last ones."""
+        steps, count, network = self.settings.horizon, self.settings.environments, self.network
+        self._inputs = torch.empty(steps + 1, count, network.input_size, dtype=network_dtype())
+        self._noise = torch.randn(steps, count, len(network.log_deviation), generator=self.random)
+        self._actions = self._noise * network.log_deviation.exp()
         self._observed: list[Tensor] = []
         self._cut_short: list[Tensor] = []
 
     def act(self, step: int, observations: NDArray[np.float32]) -> NDArray[np.float32]:
-        self.see(step, observations)
-        noise = self._noise[step].normal_(generator=self.random)
-        mean = self.network.actor(self._inputs[step])
-        self._actions[step] = mean + noise * self.network.log_deviation.exp()
-        return self._actions[step].numpy()
+        return self._actions[step].add_(self.network.actor(self.see(step, observations))).numpy()
 
-    def see(self, step: int, observations: NDArray[np.float32]) -> None:
+    def see(self, step: int, observations: NDArray[np.float32]) -> Tensor:
         raw = torch.from_numpy(observations)
-        self._inputs[step] = self.network.scaler(raw)
         if step % 6 == 0:  # neighbouring steps add little to the statistics
             self._observed.append(raw)
+        return self._inputs[step].copy_(self.network.scaler(raw))
 
     def see_cut_short(self, observations: NDArray[np.float32]) -> None:
-        self._cut_short.append(self.network.scaler(torch.from_numpy(observations)))
+        self._cut_short.append(torch.from_numpy(observations))
 
-    def improve(self, rewards: Tensor, terminated: Tensor, truncated: Tensor) -> None:
-        settings, network = self.settings, self.network
+    def lessons(self, rewards: Tensor, terminated: Tensor, truncated: Tensor) -> Lessons:
+        settings, network, ended = self.settings, self.network, terminated | truncated
         with torch.no_grad(), network_precision():
             values = self._value(self._inputs)
             next_values = values[1:] * ~terminated
             if self._cut_short:
-                next_values[truncated] = self._value(torch.cat(self._cut_short))
-        advantage = advantages(
-            rewards,
-            values[:-1],
-            next_values,
-            terminated | truncated,
-            settings.discount,
-            self.agent.gae_lambda,
+                next_values[truncated] = self._value(network.scaler(torch.cat(self._cut_short)))
+        gains = advantages(
+            rewards, values[:-1], next_values, ended, settings.discount, self.agent.gae_lambda
         )
-        targets = (advantage + values[:-1]).flatten()
-        advantage = ((advantage - advantage.mean()) / (advantage.std() + 1e-8)).flatten()
-        inputs, actions = self._inputs[:-1].flatten(0, 1), self._actions.flatten(0, 1)
-        following, goes_on = self._inputs[1:].flatten(0, 1), ~(terminated | truncated).flatten()
+        orders = [
+            torch.randperm(ended.numel(), generator=self.random) for _ in range(settings.epochs)
+        ]
+        batches = [rows for order in orders for rows in order.chunk(settings.minibatches)]
+        inputs, targets = self._inputs.flatten(0, 1), (gains + values[:-1]).flatten()
+        return Lessons(
+            partial(self._teach_actor, batches, inputs, gains.flatten(), ~ended.flatten()),
+            partial(self._teach_critic, batches, inputs, targets, self.learning_rate),
+        )
+
+    def _teach_actor(
+        self, batches: list[Tensor], inputs: Tensor, gains: Tensor, goes_on: Tensor
+    ) -> None:
+        settings, network, actions = self.settings, self.network, self._actions.flatten(0, 1)
+        gains = (gains - gains.mean()) / (gains.std() + 1e-8)
         old_log_density = _log_density(self._noise.flatten(0, 1), network.log_deviation.detach())
 
-        for _ in range(settings.epochs):
-            for rows in torch.randperm(len(inputs), generator=self.random).chunk(
-                settings.minibatches
-            ):
-                batch = inputs.index_select(0, rows)
-                with network_precision():
-                    mean, value = network.actor(batch).float(), self._value(batch)
-                noise = (actions.index_select(0, rows) - mean) * (-network.log_deviation).exp()
-                log_ratio = _log_density(noise, network.log_deviation) - old_log_density[rows]
-                ratio, gain = log_ratio.exp(), advantage[rows]
-                clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
-                loss = (
-                    -torch.minimum(ratio * gain, clipped * gain).mean()
-                    + 2 * ((value - targets[rows]) / VALUE_SCALE).square().mean()
-                    - settings.entropy_bonus * network.log_deviation.sum()
-                )
-                if self.agent.smoothness:
-                    with network_precision():
-                        change = network.actor(following.index_select(0, rows)).float() - mean
-                    loss += (
-                        self.agent.smoothness * (change.square().sum(dim=1) * goes_on[rows]).mean()
-                    )
-                self._descend(loss)
+        def mean_action(rows: Tensor) -> Tensor:
+            with network_precision():
+                return network.actor(inputs.index_select(0, rows)).float()
 
+        for rows in batches:
+            mean = mean_action(rows)
+            noise = (actions.index_select(0, rows) - mean) * (-network.log_deviation).exp()
+            log_ratio = _log_density(noise, network.log_deviation) - old_log_density.take(rows)
+            ratio, gain = log_ratio.exp(), gains.take(rows)
+            clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
+            loss = -torch.minimum(ratio * gain, clipped * gain).mean()
+            loss -= settings.entropy_bonus * network.log_deviation.sum()
+            if self.agent.smoothness:
+                change = mean_action(rows + settings.environments) - mean  # one step later
+                loss += self.agent.smoothness * (change.square().sum(dim=1) * goes_on[rows]).mean()
+            self._actor_descent.step(loss, self.learning_rate)
         self._adapt_learning_rate(divergence=(ratio - 1 - log_ratio).mean().item())
         network.scaler.update(torch.cat(self._observed))
-        self._observed, self._cut_short = [], []
 
-    def _descend(self, loss: Tensor) -> None:
-        self.network.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM, foreach=True)
-        for optimiser in self.optimisers.values():
-            optimiser.param_groups[0]["lr"] = self.learning_rate
-            with optimiser_precision():
-                optimiser.step()
+    def _teach_critic(
+        self, batches: list[Tensor], inputs: Tensor, targets: Tensor, learning_rate: float
+    ) -> None:
+        for rows in batches:
+            with network_precision():
+                values = self._value(inputs.index_select(0, rows))
+            misses = torch.nn.functional.mse_loss(values, targets.take(rows))
+            self._critic_descent.step(misses * (2 / VALUE_SCALE**2), learning_rate)
 
     def _value(self, inputs: Tensor) -> Tensor:
         return self.network.critic(inputs).squeeze(-1).float() * VALUE_SCALE
@@ -153,10 +157,21 @@ class Learner:
 
 
 class Ippo:
+    """On several threads, the critics learn while the actors do, and then while they act again.
+
+    Each waits for all that it needs, so the result is that of one thread.
+    """
+
     def __init__(
-        self, task: Task, networks: Mapping[str, ActorCritic], settings: IppoSettings, seed: int
+        self,
+        task: Task,
+        networks: Mapping[str, ActorCritic],
+        settings: IppoSettings,
+        seed: int,
+        threads: int = 1,
     ) -> None:
         self.task, self.settings, self.samples = task, settings, 0
+        self._threads, self._critics = threads, list[Future[None]]()
         self.random = torch.Generator().manual_seed(seed)
         self.learners = {
             name: Learner(network, settings, task.agents[name].settings, self.random)
@@ -166,10 +181,10 @@ class Ippo:
         task.reset(seed=seed)
 
     def parts(self) -> dict[str, Part]:
+        _finish(self._critics)
         parts: dict[str, Part] = {}
         for number, learner in enumerate(self.learners.values()):
-            parts[f"network{number}"] = learner.network
-            parts |= {f"{kind}{number}": each for kind, each in learner.optimisers.items()}
+            parts |= learner.parts(number)
         return parts
 
     def notes(self) -> dict[str, Any]:
@@ -181,10 +196,32 @@ class Ippo:
 
     def update(self, tally: Episodes) -> None:
         """Gather one horizon of experience, and let each agent learn from it."""
+        outcomes = self._gather(tally)
+        _finish(self._critics)
+        actors, critics = zip(
+            *(learner.lessons(*outcomes) for learner in self.learners.values()), strict=True
+        )
+        others = self._start(actors[1:])
+        self._critics = self._start(critics)
+        actors[0]()
+        _finish(others)
+        self.samples += self.per_update
+
+    def _start(self, work: tuple[Callable[[], None], ...]) -> list[Future[None]]:
+        if self._threads > 1:
+            return [helpers(self._threads - 1).submit(each) for each in work]
+        for each in work:
+            each()
+        return []
+
+    def _gather(self, tally: Episodes) -> list[Tensor]:
+        """Returns the rewards, the terminations and the truncations."""
         task, outcomes = self.task, []
         if fade := self.settings.fade_imitation:
             task.imitation_left = float(np.interp(self.samples, sorted(fade), [1, 0]))
         with torch.no_grad(), network_precision():
+            for learner in self.learners.values():
+                learner.begin()
             for step in range(self.settings.horizon):
                 actions = {
                     name: task.agents[name].interface.from_unit(self.learners[name].act(step, seen))
@@ -201,10 +238,12 @@ class Ippo:
                 task.reset(ended, retry=outcome.terminated & again)
             for name, seen in task.observe().items():
                 self.learners[name].see(self.settings.horizon, seen)
-        columns = [torch.from_numpy(np.array(column)) for column in zip(*outcomes, strict=True)]
-        for learner in self.learners.values():
-            learner.improve(*columns)
-        self.samples += self.settings.horizon * task.count
+        return [torch.from_numpy(np.array(column)) for column in zip(*outcomes, strict=True)]
+
+
+def _finish(work: list[Future[None]]) -> None:
+    for each in work:
+        each.result()
 
 
 def _log_density(noise: Tensor, log_deviation: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """A training run, from its folder's creation to its last checkpoint."""
 
 import math
+import multiprocessing
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import torch
 from filelock import FileLock, Timeout
 from tensorboardX import SummaryWriter
 
+from osimrl.cores import usable_cores
 from osimrl.errors import InputError, SimulationError
 from osimrl.files import PathLike, new_folder
 from osimrl.learning import run_folder
@@ -27,6 +29,7 @@ from osimrl.tasks.export import export, exported_hashes, model_hash
 from osimrl.tasks.kinds import make_task, make_trials
 from osimrl.tasks.task import Task
 
+USUAL_THREADS = 2
 FEWEST_EVALUATIONS = 8  # so that even a short run has a curve
 MOST_DIVERGED = 0.2  # of the episodes between two evaluations
 EVALUATION_SEED = 2**31  # added to the run's, so that evaluation has starts of its own
@@ -54,9 +57,10 @@ def train(
     seed: int | None = None,
     resume: bool = False,
     backend: str = "compiled",
+    threads: int | None = None,
     on_progress: Callable[[Status], None] | None = None,
 ) -> Path:
-    """Train on one core, and return the run folder.
+    """Train, and return the run folder.
 
     Args:
         env: a bundled environment's name, or a TOML file.
@@ -71,6 +75,8 @@ def train(
         samples: control steps to train on, rounded up to whole updates.
         seed: 0 by default. The same seed gives the same curve on the same kind of processor.
         resume: go on from the last checkpoint in `out`. A larger `samples` extends the run.
+        threads: they change the speed, and never the result. By default two, or one in a process
+            that `multiprocessing` started.
     """
     changes = {**(changes or {}), **({"learner": learner} if learner else {})}
     run = Path(out)
@@ -79,10 +85,12 @@ def train(
         changes = with_design_of(source, env, model, changes)
     environment = load_environment(env, model, changes)
     check_budget(samples, seed)
+    if threads is None:
+        threads = 1 if multiprocessing.parent_process() else min(USUAL_THREADS, usable_cores())
     with one_thread(), torch.random.fork_rng([]):
         options = environment.agents.learning
         limit = options.training_duration or math.inf
-        task = make_task(environment, options.environments, backend, time_limit=limit)
+        task = make_task(environment, options.environments, backend, threads, limit)
         if resume:
             settings = _resumed_settings(run, environment, samples, seed, backend)
             init, warm_start = settings.init, settings.warm_start or warm_start
@@ -154,7 +162,7 @@ def _trainer(task: Task, policy: Policy, seed: int, episodes: list[Episode] | No
     if episodes:
         raise InputError("IPPO cannot learn from a data set. Choose a learner such as iqnbr.")
     networks = {name: n for name, n in policy.networks.items() if isinstance(n, ActorCritic)}
-    return Ippo(task, networks, options, seed)
+    return Ippo(task, networks, options, seed, task.simulator.engine.threads)
 
 
 def _resumed_settings(
@@ -189,6 +197,7 @@ def _learn(
     task, per_update = trainer.task, trainer.per_update
     options = task.environment.agents.learning
     trials = make_trials(task.environment, options.evaluation_episodes, task.simulator.backend)
+    trials.task.simulator.engine.threads = task.simulator.engine.threads
     updates = -(-settings.samples // per_update)
     interval = max(1, min(options.evaluation_interval, updates // FEWEST_EVALUATIONS))
     curve = restore_checkpoint(run / run_folder.CHECKPOINT, trainer) if restoring else []

@@ -28,6 +28,7 @@ def plain_batch(outline: Outline, state: Columns, controls: Columns | None = Non
 
 class Backend(Protocol):
     dtype: str
+    threads: int
 
     def advance(self, batch: Batch, duration: float, max_step: float) -> Columns:
         """The state after `duration` seconds. A simulation that fails becomes NaN."""

@@ -20,7 +20,7 @@ SMALLEST_STEP = 1e-6  # s
 
 
 class OpenSimBackend:
-    dtype = "float64"
+    dtype, threads = "float64", 1
 
     def __init__(self, loaded: LoadedModel, accuracy: float) -> None:
         self.loaded, self.accuracy = loaded, accuracy

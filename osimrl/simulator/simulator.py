@@ -77,7 +77,7 @@ class Simulator:
         if not ((max_step is None or 0 < max_step < math.inf) and 0 < accuracy < 1):
             raise InputError("max_step must be positive, and accuracy between 0 and 1")
         loaded = LoadedModel(model, terrain)
-        self.model, self.threads = loaded.path, int(threads)
+        self.model = loaded.path
         self.count, self.backend, self.outline = int(count), backend, loaded.outline
         self.state_names = list(self.outline.state_names)
         self.control_names = [control.name for control in self.outline.controls]
@@ -87,7 +87,7 @@ class Simulator:
         self.engine: Backend
         if backend == "compiled":
             try:
-                self.engine = CompiledBackend(describe(loaded), dtype, self.threads)
+                self.engine = CompiledBackend(describe(loaded), dtype, int(threads))
             except MasslessError as error:
                 raise InputError(
                     f"{model}: {error} moves no mass. Lock it, or give its body some."

@@ -10,7 +10,14 @@ import numpy as np
 
 from osimrl.cache import Arrays, cached_arrays
 from osimrl.compiler.emit import emit
-from osimrl.compiler.kernel import Binary, Kernel, binary_of, compile_graph, machine_code
+from osimrl.compiler.kernel import (
+    TABLE_BLOCK,
+    Binary,
+    Kernel,
+    binary_of,
+    compile_graph,
+    machine_code,
+)
 from osimrl.compiler.target import host
 from osimrl.compiler.trace import Graph
 from osimrl.files import source_digest
@@ -30,16 +37,21 @@ def cached_kernel(key: str, build: Callable[[], Graph]) -> Kernel:
         seconds = graph.size * _SECONDS_PER_OPERATION
         with waiting("compiling", seconds) if seconds > 2.5 else nullcontext():
             layout = dict(vars(compile_graph(graph)))
+        blocks = layout.pop("tables").reshape(-1, TABLE_BLOCK)
+        filled = blocks.any(axis=1)  # a terrain's tables are large, and nearly all zeros
         return {
             "code": np.frombuffer(layout.pop("code"), np.uint8),
-            "tables": layout.pop("tables"),
+            "filled": filled,
+            "blocks": blocks[filled],
             "layout": np.frombuffer(json.dumps(layout).encode(), np.uint8),
         }
 
     identity = (key, host(), llvmlite.__version__, source_digest(Path(__file__).parent))
     parts = cached_arrays(repr(identity), compiled)
     layout = json.loads(parts["layout"].tobytes())
-    return Kernel(Binary(parts["code"].tobytes(), parts["tables"], **layout))
+    tables = np.zeros((len(parts["filled"]), TABLE_BLOCK), parts["blocks"].dtype)
+    tables[np.flatnonzero(parts["filled"])] = parts["blocks"]
+    return Kernel(Binary(parts["code"].tobytes(), tables.ravel(), **layout))
 
 
 def kernel_of(graph: Graph) -> Kernel:

@@ -16,7 +16,10 @@ from osimrl.compiler.target import Target, host
 from osimrl.compiler.trace import Graph
 from osimrl.cores import helpers
 
+TABLE_BLOCK = 16  # numbers; a kernel's tables are a whole number of these
+
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)
+_BRIEF_SHARE = 768  # simulations
 _CACHE_LINE = 64  # bytes
 
 
@@ -45,7 +48,8 @@ def machine_code(source: str, target: Target) -> bytes:
 
 
 def binary_of(graph: Graph, code: bytes, lanes: int) -> Binary:
-    tables = np.frombuffer(b"".join(graph.tables) + bytes(8)).astype(graph.dtype)
+    padding = bytes(8 * TABLE_BLOCK - sum(map(len, graph.tables)) % (8 * TABLE_BLOCK))
+    tables = np.frombuffer(b"".join([*graph.tables, padding])).astype(graph.dtype)
     return Binary(code, tables, lanes, graph.scratch_rows, graph.input_rows, graph.output_rows)
 
 
@@ -63,7 +67,10 @@ class Kernel:
         self._tables, self._per_thread = binary.tables.ctypes.data, threading.local()
         self._job = ctypes.c_int64 * (3 + len(binary.input_rows) + len(binary.output_rows))
 
-    def __call__(self, *inputs: NDArray[Any], threads: int = 1) -> list[NDArray[Any]]:
+    def __call__(
+        self, *inputs: NDArray[Any], threads: int = 1, brief: bool = False
+    ) -> list[NDArray[Any]]:
+        """`brief` says that a simulation takes so little time that only many are worth a thread."""
         binary, count, dtype = self.binary, inputs[0].shape[1], self.binary.tables.dtype
         expected = [(rows, count) for rows in binary.input_rows]
         if [array.shape for array in inputs] != expected:
@@ -74,7 +81,7 @@ class Kernel:
         job.arrays = arrays  # type: ignore[attr-defined]  # a helper may outlast an interrupted call
         # Each thread takes one vector of simulations after another. So a helper that comes late, or
         # not at all, holds nobody up.
-        spare = min(threads - 1, (count - 1) // binary.lanes)
+        spare = min(threads - 1, (count - 1) // (_BRIEF_SHARE if brief else binary.lanes))
         helping = [helpers(threads - 1).submit(self._run, job) for _ in range(spare)]
         all_done = self._run(job)
         for each in helping:

@@ -1,7 +1,7 @@
-"""IPPO's optimiser: Muon (Jordan and others, 2024) for hidden layers, and Adam for the rest.
+"""Trains one of IPPO's perceptrons: Muon (Jordan and others, 2024) for hidden layers, else Adam.
 
-It needs about a quarter fewer samples than Adam alone. torch's own Muon always works in bfloat16,
-which is slow for small layers, and four times slower for all on a processor without it.
+Muon needs about a quarter fewer samples than Adam alone. For networks this small, autograd and
+torch's optimisers spend longer on bookkeeping than on arithmetic, so both steps are written out.
 """
 
 import torch
@@ -12,8 +12,9 @@ from osimrl.learning.precision import network_dtype
 
 MAX_GRADIENT_NORM = 1.0
 _MOMENTUM = 0.9
-_QUINTIC, _ROUNDS = (3.4445, -4.7750, 2.0315), 5  # Jordan's
+_QUINTICS = [(3.4445, -4.7750, 2.0315)] * 5
 _ADAM_RMS = 0.2  # of a usual Adam update, to which Muon's is scaled (Liu and others, 2025)
+_ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0, "fused": True}
 _SMALL = 64  # rows; up to this, a product in bfloat16 costs more to set up than it saves
 
 
@@ -22,55 +23,81 @@ class Moments(nn.Module):
 
     def __init__(self, **tensors: Tensor) -> None:
         super().__init__()
-        self.tensors = tuple(tensors.values())
         for name, tensor in tensors.items():
             self.register_buffer(name, tensor)
 
 
 class Descent:
+    """For linear layers with ReLU between them. `more` are weights outside those.
+
+    It computes with a copy of the weights in the network's precision. Call `refresh` when anything
+    else has changed them.
+    """
+
     def __init__(self, perceptron: nn.Sequential, *more: Tensor) -> None:
-        hidden = [layer.weight for layer in list(perceptron)[:-1] if isinstance(layer, nn.Linear)]
-        self.muon = {each: Moments(momentum_buffer=torch.zeros_like(each)) for each in hidden}
-        self.adam = {
-            each: Moments(
-                exp_avg=torch.zeros_like(each),
-                exp_avg_sq=torch.zeros_like(each),
-                step=torch.zeros(()),
-            )
-            for each in (*more, *perceptron.parameters())
-            if each not in self.muon
-        }
+        self._own = [each.detach() for each in perceptron.parameters()]  # weight, bias, weight, ...
+        self._copies = [torch.empty_like(each, dtype=network_dtype()) for each in self._own]
+        self._layers = list(zip(self._copies[::2], self._copies[1::2], strict=True))
+        self._gradients = [torch.empty_like(each) for each in (*more, *self._own)]
+        weights = [*(each.detach() for each in more), *self._own]
+        hidden = range(len(more), len(weights) - 2, 2)
+        pairs = list(zip(weights, self._gradients, strict=True))
+        self._muon = [(*pairs[k], torch.zeros_like(weights[k])) for k in hidden]
+        rest = [
+            (weight, gradient, torch.zeros_like(weight), torch.zeros_like(weight), torch.zeros(()))
+            for k, (weight, gradient) in enumerate(pairs)
+            if k not in hidden
+        ]
+        self._adam = [list(column) for column in zip(*rest, strict=True)]
+        self.muon_moments = [Moments(momentum_buffer=each) for _, _, each in self._muon]
+        self.adam_moments = [Moments(exp_avg=m, exp_avg_sq=s, step=n) for _, _, m, s, n in rest]
+        self.refresh()
 
-    def step(self, loss: Tensor, rate: float) -> None:
-        gradients = list(torch.autograd.grad(loss, [*self.muon, *self.adam]))
-        with torch.no_grad():
-            norm = torch.stack(torch._foreach_norm(gradients)).norm().item()
-            if norm > MAX_GRADIENT_NORM:
-                torch._foreach_mul_(gradients, MAX_GRADIENT_NORM / norm)
-            for (weight, moments), gradient in zip(self.muon.items(), gradients, strict=False):
-                momentum = moments.tensors[0].lerp_(gradient, 1 - _MOMENTUM)
-                direction = orthogonalised(gradient.lerp_(momentum, _MOMENTUM))
-                weight.add_(direction, alpha=-rate * _ADAM_RMS * max(weight.shape) ** 0.5)
-            means, squares, steps = zip(*(m.tensors for m in self.adam.values()), strict=True)
-            lists = self.adam, gradients[len(self.muon) :], means, squares, (), steps
-            adam(*map(list, lists), lr=rate, **_ADAM)  # type: ignore[arg-type]
+    def refresh(self) -> None:
+        torch._foreach_copy_(self._copies, self._own)
+
+    def activity(self, inputs: Tensor) -> list[Tensor]:
+        """The inputs of each layer, and then the outputs."""
+        activity = [inputs]
+        for weight, bias in self._layers[:-1]:
+            activity.append(nn.functional.linear(activity[-1], weight, bias).relu_())
+        return [*activity, nn.functional.linear(activity[-1], *self._layers[-1])]
+
+    def gradients(self, activity: list[Tensor], slope: Tensor) -> list[Tensor]:
+        """Of a loss by each weight and bias, given its slope in the outputs."""
+        slope, found = slope.to(activity[-1].dtype), list[Tensor]()
+        for depth in reversed(range(len(self._layers))):
+            found[:0] = slope.T @ activity[depth], slope.sum(dim=0)
+            if depth:
+                slope = _through_relu(slope @ self._layers[depth][0], activity[depth], 0)
+        return found
+
+    def step(self, gradients: list[Tensor], rate: float) -> None:
+        """The gradients of `more` come first."""
+        torch._foreach_copy_(self._gradients, gradients)
+        norm = torch.stack(torch._foreach_norm(self._gradients)).norm().item()
+        if norm > MAX_GRADIENT_NORM:
+            torch._foreach_mul_(self._gradients, MAX_GRADIENT_NORM / norm)
+        for weight, gradient, momentum in self._muon:
+            momentum.lerp_(gradient, 1 - _MOMENTUM)
+            direction = orthogonalised(gradient.lerp_(momentum, _MOMENTUM))
+            weight.add_(direction, alpha=-rate * _ADAM_RMS * max(weight.shape) ** 0.5)
+        *tensors, steps = self._adam
+        adam(*tensors, [], steps, lr=rate, amsgrad=False, maximize=False, **_ADAM)  # type: ignore
+        self.refresh()
 
 
-_ADAM = {
-    **{"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0},
-    **{"fused": True, "amsgrad": False, "maximize": False},
-}
+_through_relu = torch.ops.aten.threshold_backward.default
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
     """With all its singular values brought near to 1, by Newton-Schulz iteration."""
     if len(matrix) > matrix.shape[1]:
         return orthogonalised(matrix.T).T
-    linear, cubic, quintic = _QUINTIC
-    result = matrix / max(matrix.norm().item(), 1e-7)
+    result = matrix / max(torch.linalg.vector_norm(matrix).item(), 1e-7)
     result = result.to(network_dtype()) if len(matrix) > _SMALL else result
-    for _ in range(_ROUNDS):
-        gram = result @ result.T
+    for linear, cubic, quintic in _QUINTICS:
+        gram = nn.functional.linear(result, result)
         factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
         result = torch.addmm(result, factor, result, beta=linear)
     return result

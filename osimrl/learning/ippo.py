@@ -13,7 +13,7 @@ from torch import Tensor
 from osimrl.cores import helpers
 from osimrl.learning.descent import Descent
 from osimrl.learning.networks import ActorCritic
-from osimrl.learning.precision import network_dtype, network_precision
+from osimrl.learning.precision import network_dtype
 from osimrl.learning.trainer import Episodes, Part
 from osimrl.tasks.agents_file import AgentSettings, IppoSettings
 from osimrl.tasks.task import Task
@@ -42,6 +42,29 @@ def advantages(
     return estimates
 
 
+def clipped_slopes(
+    settings: IppoSettings,
+    mean: Tensor,
+    log_deviation: Tensor,
+    actions: Tensor,
+    old_log_density: Tensor,
+    gains: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The slopes of PPO's loss in the mean and the log deviation, and the log ratios.
+
+    The loss is minus the mean of min(ratio * gain, clipped ratio * gain), less the entropy bonus.
+    """
+    precision = (-log_deviation).exp_()
+    noise = (actions - mean).mul_(precision)
+    squares = noise.square()
+    log_ratio = _log_density(squares, log_deviation).sub_(old_log_density)
+    ratio = log_ratio.exp()
+    clipped = (ratio - 1).mul_(gains.sign()) > settings.clip_range
+    weights = ratio.mul_(gains).mul_(-1 / len(gains)).masked_fill_(clipped, 0)
+    by_deviation = weights @ squares.sub_(1) - settings.entropy_bonus
+    return noise.mul_(weights[:, None]).mul_(precision), by_deviation, log_ratio
+
+
 class Lessons(NamedTuple):
     """The work of one update. Neither part needs the other, so they can run side by side."""
 
@@ -61,27 +84,36 @@ class Learner:
     ) -> None:
         self.network, self.settings, self.random = network, settings, random
         self.agent, self.learning_rate = agent, settings.learning_rate
-        self._actor_descent = Descent(network.actor, network.log_deviation)
-        self._critic_descent = Descent(network.critic)
+        self._log_deviation = network.log_deviation.detach()
+        self._actor = Descent(network.actor, network.log_deviation)
+        self._critic = Descent(network.critic)
 
     def parts(self, number: int) -> dict[str, Part]:
-        actor, critic = self._actor_descent, self._critic_descent
         parts: dict[str, Part] = {f"network{number}": self.network}
-        for kind, each in (("muon", actor.muon | critic.muon), ("adam", actor.adam | critic.adam)):
-            parts |= {f"{kind}{number}.{k}": moments for k, moments in enumerate(each.values())}
+        for kind, moments in (
+            ("muon", self._actor.muon_moments + self._critic.muon_moments),
+            ("adam", self._actor.adam_moments + self._critic.adam_moments),
+        ):
+            parts |= {f"{kind}{number}.{k}": each for k, each in enumerate(moments)}
         return parts
+
+    def restore(self, learning_rate: float) -> None:
+        self.learning_rate = learning_rate
+        self._actor.refresh()
+        self._critic.refresh()
 
     def begin(self) -> None:
         """With new arrays, since the critic may still be learning from the last ones."""
         steps, count, network = self.settings.horizon, self.settings.environments, self.network
         self._inputs = torch.empty(steps + 1, count, network.input_size, dtype=network_dtype())
         self._noise = torch.randn(steps, count, len(network.log_deviation), generator=self.random)
-        self._actions = self._noise * network.log_deviation.exp()
+        self._actions = self._noise * self._log_deviation.exp()
         self._observed: list[Tensor] = []
         self._cut_short: list[Tensor] = []
 
     def act(self, step: int, observations: NDArray[np.float32]) -> NDArray[np.float32]:
-        return self._actions[step].add_(self.network.actor(self.see(step, observations))).numpy()
+        mean = self._actor.activity(self.see(step, observations))[-1]
+        return self._actions[step].add_(mean).numpy()
 
     def see(self, step: int, observations: NDArray[np.float32]) -> Tensor:
         raw = torch.from_numpy(observations)
@@ -94,11 +126,11 @@ class Learner:
 
     def lessons(self, rewards: Tensor, terminated: Tensor, truncated: Tensor) -> Lessons:
         settings, network, ended = self.settings, self.network, terminated | truncated
-        with torch.no_grad(), network_precision():
-            values = self._value(self._inputs)
-            next_values = values[1:] * ~terminated
-            if self._cut_short:
-                next_values[truncated] = self._value(network.scaler(torch.cat(self._cut_short)))
+        values = self._value(self._inputs)
+        next_values = values[1:] * ~terminated
+        if self._cut_short:
+            last = network.scaler(torch.cat(self._cut_short))
+            next_values[truncated] = self._value(last.to(self._inputs.dtype))
         gains = advantages(
             rewards, values[:-1], next_values, ended, settings.discount, self.agent.gae_lambda
         )
@@ -115,40 +147,41 @@ class Learner:
     def _teach_actor(
         self, batches: list[Tensor], inputs: Tensor, gains: Tensor, goes_on: Tensor
     ) -> None:
-        settings, network, actions = self.settings, self.network, self._actions.flatten(0, 1)
+        settings, actions, smoothness = (
+            self.settings,
+            self._actions.flatten(0, 1),
+            self.agent.smoothness,
+        )
         gains = (gains - gains.mean()) / (gains.std() + 1e-8)
-        old_log_density = _log_density(self._noise.flatten(0, 1), network.log_deviation.detach())
-
-        def mean_action(rows: Tensor) -> Tensor:
-            with network_precision():
-                return network.actor(inputs.index_select(0, rows)).float()
-
+        old = _log_density(self._noise.flatten(0, 1).square(), self._log_deviation)
         for rows in batches:
-            mean = mean_action(rows)
-            noise = (actions.index_select(0, rows) - mean) * (-network.log_deviation).exp()
-            log_ratio = _log_density(noise, network.log_deviation) - old_log_density.take(rows)
-            ratio, gain = log_ratio.exp(), gains.take(rows)
-            clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
-            loss = -torch.minimum(ratio * gain, clipped * gain).mean()
-            loss -= settings.entropy_bonus * network.log_deviation.sum()
-            if self.agent.smoothness:
-                change = mean_action(rows + settings.environments) - mean  # one step later
-                loss += self.agent.smoothness * (change.square().sum(dim=1) * goes_on[rows]).mean()
-            self._actor_descent.step(loss, self.learning_rate)
-        self._adapt_learning_rate(divergence=(ratio - 1 - log_ratio).mean().item())
-        network.scaler.update(torch.cat(self._observed))
+            seen = torch.cat([rows, rows + settings.environments]) if smoothness else rows
+            activity = self._actor.activity(inputs.index_select(0, seen))
+            mean, later = activity[-1].float().tensor_split([len(rows)])
+            taken = actions.index_select(0, rows), old.take(rows), gains.take(rows)
+            by_mean, by_deviation, log_ratio = clipped_slopes(
+                settings, mean, self._log_deviation, *taken
+            )
+            if smoothness:  # the loss has this times the mean of the squared change in one step
+                pull = (later - mean) * (goes_on[rows, None] * (2 * smoothness / len(rows)))
+                by_mean = torch.cat([by_mean - pull, pull])
+            gradients = self._actor.gradients(activity, by_mean)
+            self._actor.step([by_deviation, *gradients], self.learning_rate)
+        self._adapt_learning_rate(divergence=(log_ratio.expm1() - log_ratio).mean().item())
+        self.network.scaler.update(torch.cat(self._observed))
 
     def _teach_critic(
         self, batches: list[Tensor], inputs: Tensor, targets: Tensor, learning_rate: float
     ) -> None:
+        """The loss is twice the mean square of its output's error."""
+        wanted = targets[:, None] / VALUE_SCALE
         for rows in batches:
-            with network_precision():
-                values = self._value(inputs.index_select(0, rows))
-            misses = torch.nn.functional.mse_loss(values, targets.take(rows))
-            self._critic_descent.step(misses * (2 / VALUE_SCALE**2), learning_rate)
+            activity = self._critic.activity(inputs.index_select(0, rows))
+            slope = (activity[-1] - wanted.take(rows[:, None])).mul_(4 / len(rows))
+            self._critic.step(self._critic.gradients(activity, slope), learning_rate)
 
     def _value(self, inputs: Tensor) -> Tensor:
-        return self.network.critic(inputs).squeeze(-1).float() * VALUE_SCALE
+        return self._critic.activity(inputs)[-1].squeeze(-1).float() * VALUE_SCALE
 
     def _adapt_learning_rate(self, divergence: float) -> None:
         target = self.settings.target_kl
@@ -192,7 +225,7 @@ class Ippo:
 
     def restore(self, notes: Mapping[str, Any]) -> None:
         for learner, rate in zip(self.learners.values(), notes["learning_rates"], strict=True):
-            learner.learning_rate = rate
+            learner.restore(rate)
 
     def update(self, tally: Episodes) -> None:
         """Gather one horizon of experience, and let each agent learn from it."""
@@ -219,25 +252,24 @@ class Ippo:
         task, outcomes = self.task, []
         if fade := self.settings.fade_imitation:
             task.imitation_left = float(np.interp(self.samples, sorted(fade), [1, 0]))
-        with torch.no_grad(), network_precision():
-            for learner in self.learners.values():
-                learner.begin()
-            for step in range(self.settings.horizon):
-                actions = {
-                    name: task.agents[name].interface.from_unit(self.learners[name].act(step, seen))
-                    for name, seen in task.observe().items()
-                }
-                outcome = task.step(actions)
-                outcomes.append(outcome[:3])
-                if outcome.truncated.any():
-                    for name, seen in task.observe().items():
-                        self.learners[name].see_cut_short(seen[outcome.truncated])
-                ended = outcome.terminated | outcome.truncated
-                tally.add(outcome)
-                again = task.random.random(task.count) < self.settings.retry_chance
-                task.reset(ended, retry=outcome.terminated & again)
-            for name, seen in task.observe().items():
-                self.learners[name].see(self.settings.horizon, seen)
+        for learner in self.learners.values():
+            learner.begin()
+        for step in range(self.settings.horizon):
+            actions = {
+                name: task.agents[name].interface.from_unit(self.learners[name].act(step, seen))
+                for name, seen in task.observe().items()
+            }
+            outcome = task.step(actions)
+            outcomes.append(outcome[:3])
+            if outcome.truncated.any():
+                for name, seen in task.observe().items():
+                    self.learners[name].see_cut_short(seen[outcome.truncated])
+            ended = outcome.terminated | outcome.truncated
+            tally.add(outcome)
+            again = task.random.random(task.count) < self.settings.retry_chance
+            task.reset(ended, retry=outcome.terminated & again)
+        for name, seen in task.observe().items():
+            self.learners[name].see(self.settings.horizon, seen)
         return [torch.from_numpy(np.array(column)) for column in zip(*outcomes, strict=True)]
 
 
@@ -246,6 +278,6 @@ def _finish(work: list[Future[None]]) -> None:
         each.result()
 
 
-def _log_density(noise: Tensor, log_deviation: Tensor) -> Tensor:
+def _log_density(squared_noise: Tensor, log_deviation: Tensor) -> Tensor:
     """Of a Gaussian, without the constant, which cancels in ratios."""
-    return -0.5 * noise.square().sum(dim=-1) - log_deviation.sum()
+    return squared_noise.sum(dim=-1).mul_(-0.5).sub_(log_deviation.sum())

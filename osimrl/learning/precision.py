@@ -10,7 +10,3 @@ HAS_BFLOAT16 = (
 
 def network_dtype() -> torch.dtype:
     return torch.bfloat16 if HAS_BFLOAT16 else torch.float32
-
-
-def network_precision() -> torch.autocast:
-    return torch.autocast("cpu", torch.bfloat16, enabled=HAS_BFLOAT16)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,12 @@ class Mesh:
     def facing_outwards(self) -> "Mesh":
         """Turn each connected piece that is inside out. Stairs are often several loose boxes."""
         links = self.faces[:, :2].ravel(), self.faces[:, 1:].ravel()
-        graph = coo_array((np.ones(len(links[0])), links), shape=(len(self.vertices),) * 2)
-        pieces = connected_components(graph, directed=False)[1][self.faces[:, 0]]
+        graph = scipy.sparse.coo_array(
+            (np.ones(len(links[0])), links), shape=(len(self.vertices),) * 2
+        )
+        pieces = scipy.sparse.csgraph.connected_components(graph, directed=False)[1][
+            self.faces[:, 0]
+        ]
         volumes = np.bincount(pieces, np.sum(self.centroids * self.area_vectors, axis=1))
         return Mesh(
             self.vertices, np.where(volumes[pieces, None] < 0, self.faces[:, ::-1], self.faces)

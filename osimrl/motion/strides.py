@@ -8,8 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import find_peaks
-from scipy.spatial.transform import Rotation
+import scipy  # whose parts are slow to import, and so load when used
 
 from osimrl.errors import InputError
 from osimrl.model.outline import Array, Outline
@@ -116,7 +115,9 @@ class _Recording:
         """At landings of the right foot, and then at other events, for very short recordings."""
         for sign in (1, -1):
             for ahead in self._feet[..., 0].T:
-                yield list(pairwise(find_peaks(sign * ahead, prominence=_REACH)[0].tolist()))
+                yield list(
+                    pairwise(scipy.signal.find_peaks(sign * ahead, prominence=_REACH)[0].tolist())
+                )
         ahead = self._feet[:, 0, 0]
         swings = np.count_nonzero(np.diff(ahead > ahead.mean()))
         if swings <= 2 and np.ptp(ahead) > max(_REACH, 2.5 * abs(ahead[-1] - ahead[0])):
@@ -173,10 +174,11 @@ def _suits(own: float, ground: float) -> bool:
 def _facing_forwards(poses: Array, motion: Motion, landmarks: Landmarks) -> tuple[Array, Array]:
     """The poses with the pelvis at the origin and turned to face +x, and its heading in rad."""
     angles = np.column_stack([motion.get(name, 0 * motion.time) for name in PELVIS_ANGLES])
-    pelvis = Rotation.from_euler("ZXY", angles)
+    from_euler = scipy.spatial.transform.Rotation.from_euler
+    pelvis = from_euler("ZXY", angles)
     forwards = pelvis.apply([1, 0, 0])
     heading = np.unwrap(np.arctan2(-forwards[:, 2], forwards[:, 0]))
-    turned = (Rotation.from_euler("y", -heading[:, None]) * pelvis).as_euler("ZXY")
+    turned = (from_euler("y", -heading[:, None]) * pelvis).as_euler("ZXY")
     known = dict(zip(PELVIS_ANGLES, turned.T, strict=True))
     known |= {f"pelvis_t{axis}": 0 * heading for axis in "xyz"}
     columns = [known.get(name, poses[:, k]) for k, name in enumerate(landmarks.names)]

@@ -150,10 +150,19 @@ def build_grid(mesh: Mesh, facets: Facets, radius: float) -> Grid:
 def _by_cell(
     cells_of_items: list[NDArray[np.int64]], wanted: NDArray[np.bool_]
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each cell's (first entry, count), and the item numbers that those entries hold."""
+    """Each cell's (first entry, count), and the item numbers that those entries hold.
+
+    Cells that list the same items share their entries, and empty ones are all zeros.
+    """
     cells = np.concatenate(cells_of_items)
     items = np.repeat(np.arange(len(cells_of_items)), [len(each) for each in cells_of_items])
     cells, items = cells[wanted[cells]], items[wanted[cells]]
-    counts = np.bincount(cells, minlength=len(wanted))
+    tags = np.random.default_rng(0).integers(2**64, size=len(cells_of_items), dtype=np.uint64)
+    hashes = np.zeros(len(wanted), np.uint64)
+    np.add.at(hashes, cells, tags[items])
+    _, examples, kinds = np.unique(hashes, return_index=True, return_inverse=True)
+    kept = examples[kinds[cells]] == cells
+    lists, items = kinds[cells[kept]], items[kept]
+    counts = np.bincount(lists, minlength=len(examples))
     spans = np.column_stack([np.cumsum(counts) - counts, counts])
-    return spans, items[np.argsort(cells, kind="stable")]
+    return spans[kinds], items[np.argsort(lists, kind="stable")]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -74,12 +74,17 @@ class Foundation:
         # No more than this line in y of them lie at or below any height y.
         slope = len(springs) / (2 * self.radius)
         self._tally = slope, float(np.max(np.arange(1, len(springs) + 1) - slope * springs[:, 1]))
-        self._surface = None
-        if terrain:
-            key = id(terrain), round(self.radius, 9)
-            if key not in surfaces:
-                surfaces[key] = MeshSurface(terrain, self.radius)
-            self._surface, self._own_facets = surfaces[key], Table(find_facets(centred).rows())
+        self._centred, self._surfaces = centred, surfaces
+
+    @cached_property
+    def _surface(self) -> MeshSurface | None:
+        """Slow to build, and many kernels need no contact."""
+        if (terrain := self.pair.surface.mesh) is None:
+            return None
+        key = id(terrain), round(self.radius, 9)
+        if key not in self._surfaces:
+            self._surfaces[key] = MeshSurface(terrain, self.radius)
+        return self._surfaces[key]
 
     def load(self, skeleton: Skeleton) -> ContactLoad:
         mount, in_surface, to_other, motion = encounter(skeleton, self.pair, self.centre)
@@ -180,7 +185,7 @@ class Foundation:
             spring = in_surface.point_inward(vector(*location))
 
             def pressed() -> list[Scalar]:
-                facets = self._own_facets
+                facets = Table(find_facets(self._centred).rows())
                 depth, *direction = nearest_way_out(spring, facets.rows, facets.__getitem__)
                 point = spring + scaled(vector(*direction), depth)
                 volume = area * self._area_share * maximum(depth, 0.0)

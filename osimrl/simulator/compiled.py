@@ -34,11 +34,11 @@ class CompiledBackend:
         return self._advance(*batch, timing, threads=self.threads)[0]
 
     def forces(self, batch: Batch) -> tuple[Columns, Columns]:
-        tendons, contacts = self._forces(*batch, threads=self.threads)
+        tendons, contacts = self._forces(*batch, threads=self.threads, brief=True)
         return tendons, contacts
 
     def fibers(self, batch: Batch) -> Columns:
-        return self._fibers(*batch, threads=self.threads)[0]
+        return self._fibers(*batch, threads=self.threads, brief=True)[0]
 
     def poses(self, batch: Batch) -> Columns:
         return self._poses(*batch)[0]

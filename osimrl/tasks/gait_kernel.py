@@ -69,7 +69,7 @@ class GaitKernel:
         controls = simulator.controls.T[:, which]  # before any weakness
         inputs = batch.state, controls, batch.parameters, *simulator.engine.forces(batch), fatigued
         seen, errors, loads, terms, reward, rest = self._kernel(
-            episode, *inputs, threads=simulator.engine.threads
+            episode, *inputs, threads=simulator.engine.threads, brief=True
         )
         named = dict(zip(self._term_names, terms, strict=True))
         flags = rest[1:] > 0

@@ -1,17 +1,23 @@
 """Learning over several seeds: python benchmarks/learning.py STUDY FOLDER
 
-`level` times level walking from scratch. `transfer` runs the stairs example. `fade` fine-tunes on
-the stairs while imitation fades.
+`transfer` runs the stairs example. `fade` fine-tunes on the stairs while imitation fades.
+speed.py calls `training_speed`.
 """
 
 import argparse
+import math
+import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+import peers
 import torch
+from timing import heading, show
 
 import osimrl
 from osimrl.learning.curves import SUCCESS_THRESHOLD
+from osimrl.learning.precision import HAS_BFLOAT16
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.gait_trials import GaitTrials
 
@@ -28,27 +34,51 @@ def with_noise(policy):
     return policy
 
 
-def time_level_walking(folder, seed):
-    """Time from the call until 90% of ten-second episodes succeed with exploration noise on."""
-    run, judge = (
-        folder / f"level-{seed}",
-        GaitTrials(load_environment("amputee-level"), 256, "compiled"),
-    )
-    began, checked = time.perf_counter(), set()
+def until_success(env, seed, threads, init=None):
+    """Seconds from the call until 90% of ten-second episodes succeed with exploration noise on.
+
+    Then the samples, and their rate with and without the set-up, evaluations and checkpoints.
+    """
+    judge = GaitTrials(load_environment(env), 256, "compiled")
+    began, checked, times, judging = time.perf_counter(), set(), [], []
     torch.manual_seed(seed)
 
     def watch(status):
+        times.append((time.perf_counter() - began - sum(judging), status.samples))
         if status.success_rate >= SUCCESS_THRESHOLD and status.mean_return not in checked:
             checked.add(status.mean_return)  # a new evaluation, so a new policy is on disk
-            noisy = judge.scores(with_noise(osimrl.load_policy(run)), seed)
+            with torch.random.fork_rng([]):
+                noisy = judge.scores(with_noise(osimrl.load_policy(run)), seed)
             if noisy["success_rate"] >= SUCCESS_THRESHOLD:
-                raise StopIteration(status.samples)
+                raise StopIteration
+            judging.append(time.perf_counter() - began - sum(judging) - times[-1][0])
 
-    try:
-        osimrl.train("amputee-level", run, seed=seed, on_progress=watch)
-    except StopIteration as reached:
-        return f"| {seed} | {time.perf_counter() - began:.0f} | {reached.value / 1e6:.1f} |"
-    return f"| {seed} | not reached | |"
+    with tempfile.TemporaryDirectory() as run:
+        try:
+            osimrl.train(env, run, seed=seed, init=init, threads=threads, on_progress=watch)
+            took = math.inf
+        except StopIteration:
+            took = times[-1][0]
+    spent, gathered = np.diff(times, axis=0).T
+    return took, times[-1][1], times[-1][1] / times[-1][0], np.median(gathered / spent)
+
+
+def training_speed():
+    heading("Until 90% succeed", "Seconds", "Million samples", "Samples a second", "In updates")
+    for label, env, threads, init, seeds in (
+        ("Level, from scratch", "amputee-level", 2, None, 4),
+        ("Stairs, by transfer", "amputee-stairs", 2, "amputee-source", 3),
+        ("Level, on one core", "amputee-level", 1, None, 1),
+    ):
+        runs = np.array([until_success(env, seed, threads, init) for seed in range(seeds)]).T
+        each_seed = [
+            ", ".join(f"{x:.0f}" for x in runs[0]),
+            ", ".join(f"{x / 1e6:.1f}" for x in runs[1]),
+        ]
+        show(label, *each_seed, *(f"{np.median(rates):,.0f}" for rates in runs[2:]))
+    if peers.PROTOTYPE.is_dir():
+        rate, took = peers.prototype_training(HAS_BFLOAT16)
+        show("Level, the prototype", f"{took:.0f}", f"{rate * took / 1e6:.1f}", "", f"{rate:,.0f}")
 
 
 def transfer_row(folder, seed):
@@ -76,7 +106,6 @@ def fade_row(folder, seed):
 
 
 STUDIES = {
-    "level": (time_level_walking, "Seconds to 90%", "Million samples"),
     "transfer": (
         transfer_row,
         "Area ratio",

@@ -41,7 +41,7 @@ def emit(graph: Graph, lanes: int) -> str:
     return _Emitter(graph, lanes).function()
 
 
-def _uses(graph: Graph) -> Counter[int]:
+def count_uses(graph: Graph) -> Counter[int]:
     """How often each operation that the outputs depend on is used, by its id."""
     uses: Counter[int] = Counter()
     pending = list(graph.body.results)
@@ -76,7 +76,7 @@ class _Emitter:
         self.number = "float" if self.bits == 32 else "double"
         self._set_width(lanes)
         self.one_lane = False  # whether the vector is spread over the rows of a single lane
-        self.uses = _uses(graph)
+        self.uses = count_uses(graph)
         self.lines: list[str] = []
         self.names: dict[int, str] = {}
         self.results: dict[int, list[str]] = {}  # of loops and branches

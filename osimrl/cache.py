@@ -25,23 +25,35 @@ def cache_folder() -> Path:
 def cached_arrays(key: str, build: Callable[[], Arrays]) -> Arrays:
     """What `build()` gives. `key` must change whenever that would."""
     path = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.arrays"
-    if (arrays := _read(path)) is not None:
+    if (arrays := _read(path, key)) is not None:
         return arrays
     arrays = build()
     content = safetensors.numpy.save(arrays)
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(path, hashlib.sha256(content).digest() + content)
+        write_atomically(path, _seal(key, content) + content, private=True)
     except OSError as error:
         warnings.warn(f"Not cached; set OSIMRL_CACHE. {error}", stacklevel=2)
     return arrays
 
 
-def _read(path: Path) -> Arrays | None:
-    """None if the entry is missing or damaged: running damaged code would crash the process."""
+def _read(path: Path, key: str) -> Arrays | None:
+    """None if the entry is missing or damaged, or if another user can have written it.
+
+    Entries hold machine code, and OSIMRL_CACHE may name a folder that others can write to.
+    """
     try:
-        stored = path.read_bytes()
+        with path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            if os.name == "posix" and (status.st_uid != os.geteuid() or status.st_mode & 0o022):
+                return None
+            digest, content = file.read(_DIGEST_BYTES), file.read()
     except OSError:
         return None
-    digest, content = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
-    return safetensors.numpy.load(content) if hashlib.sha256(content).digest() == digest else None
+    return safetensors.numpy.load(content) if _seal(key, content) == digest else None
+
+
+def _seal(key: str, content: bytes) -> bytes:
+    digest = hashlib.sha256(key.encode())
+    digest.update(content)
+    return digest.digest()

@@ -28,11 +28,13 @@ from osimrl.commands.options import (
     Samples,
     Seed,
     Starts,
+    Threads,
     WarmStart,
     parsed,
 )
 from osimrl.commands.studies import study
 from osimrl.console import describe_comparison, describe_scores, run_politely
+from osimrl.cores import usable_cores
 from osimrl.progress import progress_bars
 
 app = typer.Typer(
@@ -75,7 +77,7 @@ def train(
     seed: Seed = None,
     resume: Resume = False,
     backend: Backend = "compiled",
-    threads: Annotated[int | None, Option(help="The result is the same.", show_default="2")] = None,
+    threads: Threads = None,
 ) -> None:
     """Train a policy. The environment's agents file names the learner and budget."""
     with progress_bars() as bars:
@@ -108,6 +110,7 @@ def evaluate(
     backend: Backend = "compiled",
     episodes: Episodes = None,
     seed: Starts = 0,
+    threads: Threads = None,
     as_json: Json = False,
 ) -> None:
     """Run a policy without exploration noise, and report how it does."""
@@ -121,6 +124,7 @@ def evaluate(
             seed=seed,
             model=model,
             changes=parsed(changes),
+            threads=usable_cores() if threads is None else threads,
             on_progress=show,
         )
     print(json.dumps(scores) if as_json else describe_scores(scores))

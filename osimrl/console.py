@@ -45,7 +45,8 @@ def run_politely(command: Callable[[], Any]) -> None:
     try:
         command()
     except (InputError, SimulationError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        cause = error.strerror if isinstance(error, OSError) and not error.filename else None
+        print(f"Error: {cause or error}", file=sys.stderr)
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

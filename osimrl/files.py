@@ -3,6 +3,8 @@
 import hashlib
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -12,6 +14,7 @@ from osimrl.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+UNFINISHED = ".unfinished"  # ends the name of a hidden file that is still being written
 MAX_FILE_BYTES = 256 * 2**20
 
 
@@ -46,17 +49,28 @@ def new_folder(path: PathLike) -> Path:
     return path
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes, private: bool = False) -> None:
     """Readers see the old content or the new, never a part."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}{UNFINISHED}")
+    with naming_faults(path):
+        partial.touch(0o600 if private else 0o666, exist_ok=False)
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming_faults(path: Path) -> Iterator[None]:
+    """The system's message for a full disk names no file."""
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        raise OSError(error.errno, f"{path} cannot be written: {error.strerror}") from None
 
 
 @cache

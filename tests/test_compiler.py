@@ -1,15 +1,18 @@
 """The compiler against NumPy, on every vector width that this processor can run."""
 
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from osimrl.cache import cached_arrays
 from osimrl.compiler import elementary as el
 from osimrl.compiler.cache import cached_kernel
 from osimrl.compiler.derivatives import gradient, variable
-from osimrl.compiler.flow import Stash, Table, loop, when
+from osimrl.compiler.flow import SpreadTable, Stash, Table, lane_by_lane, loop, when
 from osimrl.compiler.kernel import Kernel, compile_graph
 from osimrl.compiler.target import Target, host
 from osimrl.compiler.trace import trace
@@ -180,3 +183,47 @@ def test_gradients_match_calculus():
         grown / (2 * np.sqrt(x)) + (x > 1) / v**2,
     ]
     assert_allclose(run(slopes, [x, y]), expected, rtol=1e-10)
+
+
+@EVERY_TARGET
+@EVERY_DTYPE
+def test_a_lane_that_has_a_vector_to_itself_sums_the_rows(target, dtype):
+    rows = np.random.default_rng(0).integers(1, 9, (37, 2))
+
+    def function(x, row):
+        spread, plain, large = SpreadTable(rows), Table([[2.0], [3.0]]), x > 4.0
+
+        def add(counter, sums):
+            first, second = spread[counter]
+            term = el.where(large, first * x, second) * plain[row][0]
+            return [total + k * term for k, total in enumerate(sums)]
+
+        return lane_by_lane(x > 1.0, lambda: loop(spread.rows, add, [0.0] * 19), [-x] * 19)
+
+    x = np.arange(21) % 7
+    results = run(function, [x, x % 2], dtype, target)
+
+    sums = np.where(x > 4, x * rows[:, 0].sum(), rows[:, 1].sum()) * (2 + x % 2)
+    assert_array_equal(results, np.where(x > 1, np.outer(range(19), sums), -x))
+
+
+def test_a_loop_that_overruns_goes_to_the_greatest_count():
+    def count(n):
+        return loop(n, lambda _, total: [total[0] + 1], [0.0], overruns=True)
+
+    assert run(count, [0, 3.5]).tolist() == [[3, 3]]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_a_cache_entry_that_others_can_write_or_have_renamed_is_not_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("OSIMRL_CACHE", str(tmp_path))
+    cached_arrays("a", lambda: {"x": np.array([1])})
+    (first,) = tmp_path.iterdir()
+    first.chmod(0o666)
+    assert cached_arrays("a", lambda: {"x": np.array([2])})["x"] == 2
+    assert cached_arrays("a", lambda: {"x": np.array([3])})["x"] == 2
+
+    cached_arrays("b", lambda: {"x": np.array([4])})
+    next(path for path in tmp_path.iterdir() if path != first).replace(first)
+
+    assert cached_arrays("a", lambda: {"x": np.array([5])})["x"] == 5

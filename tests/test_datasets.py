@@ -14,7 +14,7 @@ from test_off_policy import SMALL
 import osimrl
 from osimrl import InputError
 from osimrl.learning.curves import read_curve
-from osimrl.learning.training import EVALUATION_SEED
+from osimrl.learning.loop import EVALUATION_SEED
 from osimrl.tasks.arm import ArmTask
 from osimrl.tasks.config import load_environment
 

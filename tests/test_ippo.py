@@ -8,8 +8,9 @@ import torch
 from numpy.testing import assert_allclose
 
 from osimrl.learning import precision
-from osimrl.learning.ippo import VALUE_SCALE, Ippo, advantages
-from osimrl.learning.networks import ActorCritic, InputScaler, one_thread
+from osimrl.learning.descent import Descent, orthogonalised
+from osimrl.learning.ippo import VALUE_SCALE, Ippo, advantages, clipped_slopes
+from osimrl.learning.networks import ActorCritic, InputScaler, one_thread, perceptron
 from osimrl.learning.trainer import Episodes
 from osimrl.tasks.agents import Interface
 from osimrl.tasks.agents_file import IppoSettings, Levels
@@ -137,3 +138,66 @@ def test_input_statistics_are_those_of_all_the_batches():
 
     assert_allclose(scaler.mean, batches.flatten(0, 1).mean(0), rtol=1e-5)
     assert_allclose(scaler.variance, batches.flatten(0, 1).var(0, correction=0), rtol=1e-5)
+
+
+@pytest.fixture
+def full_precision(monkeypatch):
+    monkeypatch.setattr(precision, "HAS_BFLOAT16", False)
+
+
+def test_the_written_out_gradients_are_those_of_ppos_loss(full_precision):
+    torch.manual_seed(0)
+    network, settings = ActorCritic(InputScaler(5), 3, [8, 7], 0.4), IppoSettings(entropy_bonus=0.1)
+    inputs, actions, gains = torch.randn(200, 5), 0.4 * torch.randn(200, 3), torch.randn(200)
+    now = torch.distributions.Normal(network.actor(inputs), network.log_deviation.exp())
+    log_ratio = 0.3 * torch.randn(200)
+    old = now.log_prob(actions).sum(dim=1).detach() - log_ratio
+    ratio = (now.log_prob(actions).sum(dim=1) - old).exp()
+    loss = -torch.minimum(ratio * gains, ratio.clamp(0.8, 1.2) * gains).mean()
+    loss -= settings.entropy_bonus * now.entropy().sum(dim=1).mean()
+    expected = torch.autograd.grad(loss, [network.log_deviation, *network.actor.parameters()])
+
+    descent = Descent(network.actor)
+    activity, without_constant = descent.activity(inputs), old + 1.5 * np.log(2 * np.pi)
+    by_mean, by_deviation, _ = clipped_slopes(
+        settings, activity[-1], network.log_deviation.detach(), actions, without_constant, gains
+    )
+
+    torch.testing.assert_close(
+        [by_deviation, *descent.gradients(activity, by_mean)], list(expected)
+    )
+
+
+@pytest.mark.parametrize("shape", [(128, 122), (64, 15), (15, 64)])
+def test_muon_brings_singular_values_near_to_one_and_keeps_directions(shape):
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    matrix = 1e-3 * left * torch.logspace(0, -1.2, min(shape)) @ right
+
+    values = (left.T @ orthogonalised(matrix).float() @ right.T).diagonal()
+
+    assert values.min() > 0.6 and values.max() < 1.35
+
+
+def test_the_rest_of_the_weights_follow_adam(full_precision):
+    ours, theirs = (perceptron([4, 3]) for _ in range(2))
+    theirs.load_state_dict(ours.state_dict())
+    descent, adam = Descent(ours), torch.optim.Adam(theirs.parameters(), 0.01)
+
+    for size in (0.1, 5.0, 0.2):
+        for weight in theirs.parameters():
+            weight.grad = size * torch.randn_like(weight)
+        descent.step([weight.grad for weight in theirs.parameters()], 0.01)
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1.0)
+        adam.step()
+
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_smoothness_shrinks_the_change_of_action():
+    def swing(smoothness):
+        task = Toy(lambda task, actions: -((actions["smooth"][:, 0] - 0.5 * task.cues[0]) ** 2))
+        task.agents["smooth"].settings.smoothness = smoothness
+        network = trained(task, updates=60)["smooth"]
+        return np.ptp(output(network, "actor", [[-1.0, 1.0], [1.0, 1.0]]))
+
+    assert swing(30.0) < 0.5 * swing(0.0)

@@ -63,8 +63,10 @@ def test_a_run_folder_says_how_it_was_made(run):
     assert read_curve(run / "curve.csv").samples.tolist() == [k * UPDATE for k in range(7)]
 
 
-def test_the_same_seed_gives_the_same_curve(small, run, tmp_path):
-    assert_same_result(run, osimrl.train(small, tmp_path / "same", samples=6 * UPDATE, seed=1))
+def test_the_same_seed_gives_the_same_curve_on_any_number_of_threads(small, run, tmp_path):
+    for threads in (1, 3):
+        options = {"samples": 6 * UPDATE, "seed": 1, "threads": threads}
+        assert_same_result(run, osimrl.train(small, tmp_path / str(threads), **options))
     other = osimrl.train(small, tmp_path / "other", samples=6 * UPDATE, seed=2)
     assert (other / "curve.csv").read_text() != (run / "curve.csv").read_text()
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from osimrl.adapters.joint import JointAgent, info_row
 from osimrl.adapters.rendering import RENDER_MODES, Rendering
+from osimrl.adapters.states import Restorable
 from osimrl.files import PathLike
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.kinds import make_task
@@ -19,7 +20,7 @@ Batch = NDArray[Any]
 Info = dict[str, Any]
 
 
-class SingleEnv(gymnasium.Env[Batch, Batch]):
+class SingleEnv(Restorable, gymnasium.Env[Batch, Batch]):
     """The environment with all its agents as one. Its `task` describes the episodes."""
 
     metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012
@@ -33,6 +34,7 @@ class SingleEnv(gymnasium.Env[Batch, Batch]):
         changes: Mapping[str, Any] | None = None,
     ) -> None:
         self.task = make_task(load_environment(env, model, changes), 1, backend)
+        self.task.random = self.np_random
         self._agent = agent = JointAgent(self.task)
         self.render_mode, self._rendering = render_mode, Rendering(self.task, render_mode)
         self.metadata = type(self).metadata | self._rendering.metadata
@@ -61,10 +63,11 @@ class SingleEnv(gymnasium.Env[Batch, Batch]):
         return self._rendering.picture()
 
 
-class BatchEnv(VectorEnv[Batch, Batch, Batch]):
+class BatchEnv(Restorable, VectorEnv[Batch, Batch, Batch]):
     """Many simulations in one kernel. As Gymnasium prescribes, a reset takes the next step."""
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": RENDER_MODES}  # noqa: RUF012
+    _KEPT = ("_ended",)
 
     def __init__(
         self,
@@ -77,6 +80,7 @@ class BatchEnv(VectorEnv[Batch, Batch, Batch]):
         changes: Mapping[str, Any] | None = None,
     ) -> None:
         self.task = make_task(load_environment(env, model, changes), num_envs, backend, threads)
+        self.task.random = self.np_random
         self._agent = agent = JointAgent(self.task)
         self.render_mode, self._rendering = render_mode, Rendering(self.task, render_mode)
         self.metadata = type(self).metadata | self._rendering.metadata

@@ -10,6 +10,7 @@ from pettingzoo import ParallelEnv
 
 from osimrl.adapters.joint import info_row, observation_space
 from osimrl.adapters.rendering import Rendering
+from osimrl.adapters.states import Restorable
 from osimrl.errors import InputError
 from osimrl.files import PathLike
 from osimrl.tasks.agents import Interface
@@ -20,8 +21,10 @@ from osimrl.tasks.task import Task
 ByAgent = dict[str, Any]
 
 
-class MultiAgentEnv(ParallelEnv):
+class MultiAgentEnv(Restorable, ParallelEnv):
     """One simulation. Its `task` describes the episodes, and the agents file the agents."""
+
+    _KEPT = ("_running",)
 
     def __init__(self, task: Task, render_mode: str | None = None) -> None:
         self.task, self.render_mode, self._rendering = (
@@ -41,6 +44,14 @@ class MultiAgentEnv(ParallelEnv):
         self.action_spaces = {name: _action_space(each) for name, each in interfaces.items()}
         self.state_space = observation_space(len(task.signal_names))
 
+    @property
+    def _running(self) -> bool:
+        return bool(self.agents)
+
+    @_running.setter
+    def _running(self, running: bool) -> None:
+        self.agents = list(self.possible_agents) if running else []
+
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]
 
@@ -55,7 +66,7 @@ class MultiAgentEnv(ParallelEnv):
         self, seed: int | None = None, options: ByAgent | None = None
     ) -> tuple[ByAgent, ByAgent]:
         self.task.reset(seed=seed)
-        self.agents = list(self.possible_agents)
+        self._running = True
         return self._observe(), {name: {} for name in self.agents}
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ...]:
@@ -69,7 +80,7 @@ class MultiAgentEnv(ParallelEnv):
         shared = [dict.fromkeys(self.agents, values.item()) for values in outcome[:3]]
         infos = {name: info_row(outcome.info, 0) for name in self.agents}
         if outcome.terminated[0] or outcome.truncated[0]:
-            self.agents = []
+            self._running = False
         return self._observe(), *shared, infos
 
     def render(self) -> NDArray[np.uint8] | None:

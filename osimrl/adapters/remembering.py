@@ -27,6 +27,9 @@ class WithMemory(
         loaded = load_policy(policy)
         loaded.require_fit(core.task, policy)
         (name, network), *_ = loaded.networks.items()
+        own = loaded.interfaces[name]
+        if (own.observations, own.actuators) != (core.observation_names, core.action_names):
+            raise InputError(f"The policy {policy} has its signals in another order")
         if network.memory is None:
             raise InputError(f"The policy {policy} has neither a filter nor a history")
         self._interface, size = loaded.interfaces[name], network.memory.outputs

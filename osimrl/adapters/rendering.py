@@ -25,6 +25,9 @@ class Rendering:
             "render_fps": round(1 / task.period),
         }
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rendering, (self._task, self._mode)  # without the camera
+
     def picture(self, row: int = 0) -> NDArray[np.uint8] | None:
         return self._camera.picture(row) if self._mode else None
 

@@ -9,14 +9,17 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from osimrl.adapters.joint import JointAgent
 from osimrl.adapters.rendering import Rendering
+from osimrl.adapters.states import Restorable
 from osimrl.files import PathLike
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.kinds import make_task
 from osimrl.tasks.task import Task
 
 
-class Sb3Env(VecEnv):
+class Sb3Env(Restorable, VecEnv):
     """An episode that ends is reset at once, and its last observation goes into its info."""
+
+    _KEPT = ("_returns",)
 
     def __init__(self, task: Task, render_mode: str | None = None) -> None:
         self.render_mode, self._rendering = render_mode, Rendering(task, render_mode)

@@ -21,6 +21,7 @@ Changes = Annotated[
     list[str] | None,
     Option("--set", help="KEY=VALUE in the environment or agents file, such as reward.effort=3."),
 ]
+Threads = Annotated[int | None, Option(help="Cores to use. The result is the same.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 OtherEnv = Annotated[str | None, Option(help=ENV_HELP, show_default="the policy's own")]
 Episodes = Annotated[int | None, Option(show_default="by the task and back end")]

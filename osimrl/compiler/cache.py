@@ -62,4 +62,6 @@ def kernel_of(graph: Graph) -> Kernel:
         f"{host()} {llvmlite.__version__} {source}",
         lambda: {"code": np.frombuffer(machine_code(source, host()), np.uint8)},
     )
-    return Kernel(binary_of(graph, parts["code"].tobytes(), lanes))
+    kernel = Kernel(binary_of(graph, parts["code"].tobytes(), lanes))
+    kernel.recipe = kernel_of, (graph,)
+    return kernel

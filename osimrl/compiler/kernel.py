@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +59,8 @@ class Kernel:
 
     def __init__(self, binary: Binary) -> None:
         self.binary = binary
+        # A function and its arguments, which make it again on any processor.
+        self.recipe: tuple[Callable[..., Kernel], tuple[Any, ...]] = Kernel, (binary,)
         self._engine = llvm.create_mcjit_compiler(
             llvm.parse_assembly(""), host().machine(), use_lmm=True
         )
@@ -66,6 +69,12 @@ class Kernel:
         self._function = _SIGNATURE(self._engine.get_function_address("run"))
         self._tables, self._per_thread = binary.tables.ctypes.data, threading.local()
         self._job = ctypes.c_int64 * (3 + len(binary.input_rows) + len(binary.output_rows))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.recipe
+
+    def __deepcopy__(self, _: Any) -> Kernel:
+        return self  # it never changes
 
     def __call__(
         self, *inputs: NDArray[Any], threads: int = 1, brief: bool = False

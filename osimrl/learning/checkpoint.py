@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from osimrl.errors import InputError
 from osimrl.learning.tensor_files import read_tensors, write_tensors
 from osimrl.learning.trainer import Trainer
 
@@ -47,6 +48,13 @@ def read_checkpoint(path: Path) -> tuple[Groups, dict]:
 def restore_checkpoint(path: Path, trainer: Trainer) -> list[dict[str, float]]:
     """Returns the curve so far."""
     groups, notes = read_checkpoint(path)
+    try:
+        return _restore(groups, notes, trainer)
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: damaged, or of another run ({error})") from None
+
+
+def _restore(groups: Groups, notes: dict, trainer: Trainer) -> list[dict[str, float]]:
     trainer.samples = notes["samples"]
     trainer.task.restore({name: tensor.numpy() for name, tensor in groups["task"].items()})
     trainer.task.random.bit_generator.state = notes["task_random"]

@@ -12,7 +12,7 @@ from osimrl.learning.precision import network_dtype
 
 MAX_GRADIENT_NORM = 1.0
 _MOMENTUM = 0.9
-_QUINTICS = [(3.4445, -4.7750, 2.0315)] * 5
+_QUINTIC, _ROUNDS = (3.4445, -4.7750, 2.0315), 5  # Jordan's; three rounds learn more slowly
 _ADAM_RMS = 0.2  # of a usual Adam update, to which Muon's is scaled (Liu and others, 2025)
 _ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0, "fused": True}
 _SMALL = 64  # rows; up to this, a product in bfloat16 costs more to set up than it saves
@@ -96,7 +96,8 @@ def orthogonalised(matrix: Tensor) -> Tensor:
         return orthogonalised(matrix.T).T
     result = matrix / max(torch.linalg.vector_norm(matrix).item(), 1e-7)
     result = result.to(network_dtype()) if len(matrix) > _SMALL else result
-    for linear, cubic, quintic in _QUINTICS:
+    linear, cubic, quintic = _QUINTIC
+    for _ in range(_ROUNDS):
         gram = nn.functional.linear(result, result)
         factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
         result = torch.addmm(result, factor, result, beta=linear)

@@ -22,13 +22,14 @@ def evaluate(
     seed: int = 0,
     model: PathLike | None = None,
     changes: Mapping[str, Any] | None = None,
+    threads: int = 1,
     on_progress: Watch | None = None,
 ) -> dict[str, Any]:
     """Evaluate a shipped policy or a run folder, by default on the environment that it is for.
 
-    A seed gives the same starts on both back ends.
+    A seed gives the same starts on both back ends. `threads` are as for `Simulator`.
     """
-    loaded, trials = prepared(policy, env, backend, episodes, model, changes)
+    loaded, trials = prepared(policy, env, backend, episodes, model, changes, threads)
     return judged(loaded, trials, seed, on_progress or (lambda *_: None))
 
 
@@ -39,13 +40,15 @@ def prepared(
     episodes: int | None,
     model: PathLike | None,
     changes: Mapping[str, Any] | None,
+    threads: int = 1,
 ) -> tuple[Policy, Trials]:
     if episodes is not None and episodes < 1:
         raise InputError("episodes must be at least 1")
     loaded = load_policy(policy)
-    trials = make_trials(prepared_environment(policy, env, model, changes), episodes, backend)
-    loaded.require_fit(trials.task, policy)
-    return loaded, trials
+    trials = make_trials(
+        prepared_environment(policy, env, model, changes), episodes, backend, threads
+    )
+    return loaded.fit(trials.task, policy), trials
 
 
 def prepared_environment(

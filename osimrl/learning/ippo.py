@@ -124,13 +124,16 @@ class Learner:
     def see_cut_short(self, observations: NDArray[np.float32]) -> None:
         self._cut_short.append(torch.from_numpy(observations))
 
-    def lessons(self, rewards: Tensor, terminated: Tensor, truncated: Tensor) -> Lessons:
+    def lessons(
+        self, rewards: Tensor, terminated: Tensor, truncated: Tensor, diverged: Tensor
+    ) -> Lessons:
         settings, network, ended = self.settings, self.network, terminated | truncated
         values = self._value(self._inputs)
         next_values = values[1:] * ~terminated
         if self._cut_short:
             last = network.scaler(torch.cat(self._cut_short))
             next_values[truncated] = self._value(last.to(self._inputs.dtype))
+        rewards = rewards.where(~diverged, values[:-1])  # what was expected, which teaches nothing
         gains = advantages(
             rewards, values[:-1], next_values, ended, settings.discount, self.agent.gae_lambda
         )
@@ -213,8 +216,10 @@ class Ippo:
         self.per_update = settings.environments * settings.horizon
         task.reset(seed=seed)
 
-    def parts(self) -> dict[str, Part]:
+    def settle(self) -> None:
         _finish(self._critics)
+
+    def parts(self) -> dict[str, Part]:
         parts: dict[str, Part] = {}
         for number, learner in enumerate(self.learners.values()):
             parts |= learner.parts(number)
@@ -230,7 +235,7 @@ class Ippo:
     def update(self, tally: Episodes) -> None:
         """Gather one horizon of experience, and let each agent learn from it."""
         outcomes = self._gather(tally)
-        _finish(self._critics)
+        self.settle()
         actors, critics = zip(
             *(learner.lessons(*outcomes) for learner in self.learners.values()), strict=True
         )
@@ -248,7 +253,7 @@ class Ippo:
         return []
 
     def _gather(self, tally: Episodes) -> list[Tensor]:
-        """Returns the rewards, the terminations and the truncations."""
+        """Returns the rewards, and where episodes terminated, were cut short, and diverged."""
         task, outcomes = self.task, []
         if fade := self.settings.fade_imitation:
             task.imitation_left = float(np.interp(self.samples, sorted(fade), [1, 0]))
@@ -260,7 +265,7 @@ class Ippo:
                 for name, seen in task.observe().items()
             }
             outcome = task.step(actions)
-            outcomes.append(outcome[:3])
+            outcomes.append((*outcome[:3], outcome.info["diverged"]))
             if outcome.truncated.any():
                 for name, seen in task.observe().items():
                     self.learners[name].see_cut_short(seen[outcome.truncated])

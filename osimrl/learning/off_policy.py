@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from osimrl.errors import InputError
+from osimrl.errors import InputError, SimulationError
 from osimrl.learning.branching import BranchingQ, QLearner
 from osimrl.learning.episodes import Episode
 from osimrl.learning.gssm import Filter
@@ -76,7 +76,10 @@ class OffPolicy:
     def update(self, tally: Episodes) -> None:
         settings, count = self.settings, self.per_update
         if not self._offline:
-            self.replay.add(self._play(tally))
+            if not (played := self._play(tally)):
+                advice = self.task.advice_on_divergence()
+                raise SimulationError(f"Every simulation diverged in its first step. {advice}")
+            self.replay.add(played)
             if (rounds := int(self.network.scaler.updates)) < _SCALING_ROUNDS:
                 self._fit_scaler(rounds + 1)
             count = max(1, round(count * settings.updates_per_step))
@@ -90,6 +93,9 @@ class OffPolicy:
             optimiser.param_groups[0]["lr"] = settings.learning_rate * float(share)
         self.learner.learn(count)
         self.samples, self._updates = self.samples + self.per_update, self._updates + count
+
+    def settle(self) -> None:
+        """Nothing runs between updates."""
 
     def parts(self) -> dict[str, Part]:
         own: dict[str, Part] = {"network": self.network}
@@ -122,8 +128,13 @@ class OffPolicy:
             for row in np.flatnonzero(ended):
                 own = [[values[row] for values in each] for each in steps[firsts[row] :]]
                 observations, actions, rewards = map(np.array, zip(*own, strict=True))
-                observations = np.vstack([observations, task.observe()[name][row]])
-                episodes.append(Episode(observations, actions, rewards, outcome.terminated[row]))
+                if not outcome.info["diverged"][row]:
+                    observations = np.vstack([observations, task.observe()[name][row]])
+                    episodes.append(
+                        Episode(observations, actions, rewards, outcome.terminated[row])
+                    )
+                elif len(own) > 1:  # without that step, or costs would end as if it were a way out
+                    episodes.append(Episode(observations, actions[:-1], rewards[:-1]))
             if ended.any() and step + 1 < task.episode_steps:
                 firsts[ended] = step + 1
                 task.reset(ended)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import torch
@@ -22,6 +22,12 @@ from osimrl.tasks.task import Task
 FORMAT_VERSION = 2  # version 1 has only IPPO's networks, which are the defaults of a design
 
 
+class _Places(NamedTuple):
+    size: int  # of the environment's observation
+    observations: list[int]  # where each of the policy's lies in it
+    actions: list[int]  # where each of the environment's lies in the policy's
+
+
 class Policy:
     """Call it with observations, single or batched, for deterministic actions.
 
@@ -36,6 +42,7 @@ class Policy:
             name: Recall(network.memory, self.interfaces[name])
             for name, network in networks.items()
         }
+        self._places: dict[str, _Places] = {}  # in the environment that it was last fitted to
 
     @overload
     def __call__(self, observations: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]: ...
@@ -57,34 +64,58 @@ class Policy:
 
     def inputs(self, name: str, observations: ArrayLike) -> Tensor:
         """What an agent's networks get. Its memory moves on by one step."""
-        seen, size = np.array(observations, np.float32), len(self.interfaces[name].observations)
+        seen, places = np.array(observations, np.float32), self._places.get(name)
+        size = places.size if places else len(self.interfaces[name].observations)
         if seen.shape[-1:] != (size,):
             raise InputError(f"'{name}' observes {size} values, but got the shape {seen.shape}")
-        raw = torch.from_numpy(seen)
+        raw = torch.from_numpy(seen[..., places.observations] if places else seen)
         return self.networks[name].inputs(raw, self.recalls[name].see(raw))
 
     def _act(self, name: str, observations: ArrayLike) -> NDArray[Any]:
         with torch.no_grad():
             unit = self.networks[name](self.inputs(name, observations))
         self.recalls[name].did(unit)
-        return self.interfaces[name].from_unit(unit.numpy())
+        action = self.interfaces[name].from_unit(unit.numpy())
+        return action[..., self._places[name].actions] if name in self._places else action
 
-    def require_fit(self, task: Task, source: PathLike) -> None:
-        """Refuse a task whose agents see or drive other things, and say what differs."""
+    def fit(self, env: Any, source: PathLike = "") -> "Policy":
+        """Take observations and give actions by their names in this environment or task.
+
+        An edited model may list them in another order, or add observations. For any other
+        difference, the error says what it is.
+        """
+        env = getattr(env, "unwrapped", env)
+        task: Task = getattr(env, "task", env)
+        self.require_fit(task, source, more_observations=True)
+        self._places = {}
+        for name, own in self.interfaces.items():
+            theirs = task.agents[name].interface
+            seen, driven = theirs.observations, theirs.actuators
+            if len(self.interfaces) == 1 and isinstance(getattr(env, "observation_names", 0), list):
+                seen = env.observation_names  # Gymnasium's view has an order of its own
+            if (seen, driven) != (own.observations, own.actuators):
+                self._places[name] = _Places(
+                    len(seen),
+                    list(map(seen.index, own.observations)),
+                    list(map(own.actuators.index, driven)),
+                )
+        return self
+
+    def require_fit(self, task: Task, source: PathLike, more_observations: bool = False) -> None:
+        """Refuse a task whose agents see or drive other things, in whatever order."""
         theirs = {name: agent.interface for name, agent in task.agents.items()}
         differences = _differences("agents", list(self.interfaces), list(theirs))
         for name in self.interfaces.keys() & theirs.keys():
             own, other = self.interfaces[name], theirs[name]
-            differences += _differences(
-                f"observations of '{name}'", own.observations, other.observations
-            )
+            seen = [n for n in other.observations if n in own.observations or not more_observations]
+            differences += _differences(f"observations of '{name}'", own.observations, seen)
             differences += _differences(f"actuators of '{name}'", own.actuators, other.actuators)
             if own.levels != other.levels:
                 differences.append(f"'{name}' has the levels ({own.levels}), not ({other.levels})")
         if differences:
             raise InputError(
-                f"The policy {source} does not fit {task.environment.path} with the model "
-                f"{task.environment.model}: {'; '.join(differences)}"
+                f"{f'The policy {source}'.strip()} does not fit {task.environment.path} with the "
+                f"model {task.environment.model}: {'; '.join(differences)}"
             )
 
     def save(self, path: Path) -> None:
@@ -122,12 +153,9 @@ def load_policy(policy: PathLike) -> Policy:
 
 
 def _differences(what: str, own: list[str], other: list[str]) -> list[str]:
-    if own == other:
-        return []
     lacking, extra = [n for n in own if n not in other], [n for n in other if n not in own]
-    found = [
+    return [
         f"the environment's {what} {verb} {', '.join(names)}"
         for verb, names in (("lack", lacking), ("add", extra))
         if names
     ]
-    return found or [f"the {what} are in another order"]

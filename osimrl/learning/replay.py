@@ -37,6 +37,7 @@ class Replay(nn.Module):
         self.rewards, self.goes_on = torch.empty(0), torch.empty(0)
         self.ends = torch.empty(0, dtype=torch.int64)  # the last row of each row's episode
         self.remembered: Tensor | None = None
+        self._room = self.state_dict()  # the columns are the first rows of these
 
     def state_dict(self, *_: Any, **__: Any) -> dict[str, Tensor]:  # type: ignore[override]
         return {name: getattr(self, name) for name in _COLUMNS}
@@ -44,9 +45,11 @@ class Replay(nn.Module):
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:  # type: ignore[override]
         for name in _COLUMNS:
             setattr(self, name, state[name])
+        self._room = dict(state)
 
     def add(self, episodes: list[Episode]) -> None:
-        columns, rows = [[getattr(self, name)] for name in _COLUMNS], len(self.ends)
+        first = rows = len(self.ends)
+        added = []
         for each in episodes:
             rows += len(each) + 1
             own = (
@@ -56,9 +59,13 @@ class Replay(nn.Module):
                 np.append(np.ones(len(each) - 1), [not each.terminated, 0]),
                 np.full(len(each) + 1, rows - 1),
             )
-            for column, values in zip(columns, own, strict=True):
-                column.append(torch.tensor(values, dtype=column[0].dtype))
-        self.load_state_dict(dict(zip(_COLUMNS, map(torch.cat, columns), strict=True)))
+            added.append(own)
+        for name, parts in zip(_COLUMNS, zip(*added, strict=True), strict=True):
+            if len(room := self._room[name]) < rows:  # doubling keeps the copying linear
+                room = self._room[name] = room.new_empty(max(rows, 2 * first), *room.shape[1:])
+                room[:first] = getattr(self, name)
+            room[first:rows] = torch.from_numpy(np.concatenate(parts))
+            setattr(self, name, room[:rows])
 
     def episodes(self, subject: str = "") -> list[Episode]:
         return [

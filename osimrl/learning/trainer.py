@@ -35,6 +35,9 @@ class Trainer(Protocol):
     def update(self, tally: Episodes) -> None:
         """Take `per_update` more samples, and learn from them."""
 
+    def settle(self) -> None:
+        """Wait for any learning that `update` has left running."""
+
     def parts(self) -> Mapping[str, Part]:
         """All that holds tensors which a checkpoint needs."""
 

@@ -1,45 +1,36 @@
-"""A training run, from its folder's creation to its last checkpoint."""
+"""Sets a training run up, anew or from its folder."""
 
 import math
 import multiprocessing
+import warnings
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
-from tensorboardX import SummaryWriter
 
 from osimrl.cores import usable_cores
-from osimrl.errors import InputError, SimulationError
-from osimrl.files import PathLike, new_folder
+from osimrl.errors import InputError
+from osimrl.files import PathLike, naming_faults
 from osimrl.learning import run_folder
-from osimrl.learning.checkpoint import restore_checkpoint, save_checkpoint
+from osimrl.learning.claims import ARRIVING, claimed, require_vacant
 from osimrl.learning.episodes import Episode, digest
 from osimrl.learning.ippo import Ippo
+from osimrl.learning.loop import EVALUATION_SEED, Loop, Status
 from osimrl.learning.networks import ActorCritic, one_thread
 from osimrl.learning.off_policy import OffPolicy
-from osimrl.learning.policy import Policy
+from osimrl.learning.policy import Policy, load_policy
 from osimrl.learning.run_folder import RunSettings
-from osimrl.learning.trainer import Episodes, Trainer
+from osimrl.learning.trainer import Trainer
 from osimrl.learning.warm_start import starting_policy, with_design_of
 from osimrl.tasks.agents_file import IppoSettings
 from osimrl.tasks.config import Environment, load_environment
 from osimrl.tasks.export import export, exported_hashes, model_hash
-from osimrl.tasks.kinds import make_task, make_trials
+from osimrl.tasks.kinds import make_task
 from osimrl.tasks.task import Task
 
 USUAL_THREADS = 2
-FEWEST_EVALUATIONS = 8  # so that even a short run has a curve
-MOST_DIVERGED = 0.2  # of the episodes between two evaluations
-EVALUATION_SEED = 2**31  # added to the run's, so that evaluation has starts of its own
-
-
-class Status(NamedTuple):
-    samples: int
-    budget: int
-    mean_return: float  # at the last evaluation
-    success_rate: float
 
 
 def train(
@@ -74,37 +65,46 @@ def train(
         warm_start: how to use `init`: "loosen", or "copy" for the weights as they are.
         samples: control steps to train on, rounded up to whole updates.
         seed: 0 by default. The same seed gives the same curve on the same kind of processor.
-        resume: go on from the last checkpoint in `out`. A larger `samples` extends the run.
-        threads: they change the speed, and never the result. By default two, or one in a process
-            that `multiprocessing` started.
+        resume: go on from the last checkpoint in `out`. A larger `samples` extends the run. If
+            no run has begun there, one does.
+        threads: they change the speed, and never the result. By default two, or one on the
+            OpenSim back end and in a process that `multiprocessing` started.
     """
     changes = {**(changes or {}), **({"learner": learner} if learner else {})}
     run = Path(out)
-    source = run if resume and (run / run_folder.POLICY).is_file() else init
-    if source and not isinstance(env, Environment):
-        changes = with_design_of(source, env, model, changes)
-    environment = load_environment(env, model, changes)
     check_budget(samples, seed)
     if threads is None:
-        threads = 1 if multiprocessing.parent_process() else min(USUAL_THREADS, usable_cores())
-    with one_thread(), torch.random.fork_rng([]):
-        options = environment.agents.learning
-        limit = options.training_duration or math.inf
-        task = make_task(environment, options.environments, backend, threads, limit)
-        if resume:
-            settings = _resumed_settings(run, environment, samples, seed, backend)
+        alone = backend == "compiled" and not multiprocessing.parent_process()
+        threads = min(USUAL_THREADS, usable_cores()) if alone else 1
+    with ExitStack() as held, one_thread(), torch.random.fork_rng([]):
+        if begun := resume and (run / run_folder.SETTINGS).is_file():
+            held.enter_context(claimed(run))
+            settings = run_folder.read_run_settings(run)
             init, warm_start = settings.init, settings.warm_start or warm_start
-            seed, data, leave_out = settings.seed, data or settings.data, settings.leave_out
+            data, leave_out = data or settings.data, settings.leave_out
+        restoring = begun and (run / run_folder.CHECKPOINT).exists()
+        source = run if begun and (run / run_folder.POLICY).is_file() else init
+        if source and not isinstance(env, Environment):
+            changes = with_design_of(source, env, model, changes)
+        environment = load_environment(env, model, changes)
+        task = _task(environment, backend, threads, source)
         episodes = _offline_episodes(task, data, leave_out)
-        if resume and settings.data_hash != (episodes and digest(episodes)):
-            raise InputError(f"{run} did not begin on the episodes that {data} holds now")
-        restoring = resume and (run / run_folder.CHECKPOINT).exists()
+        if begun:
+            _require_same(run, settings, environment, seed, backend)
+            if settings.data_hash != (episodes and digest(episodes)):
+                raise InputError(f"{run} did not begin on the episodes that {data} holds now")
+            seed = settings.seed
+            settings = settings.model_copy(update={"samples": max(samples or 0, settings.samples)})
         policy = starting_policy(task, seed or 0, None if restoring else init, warm_start)
         trainer = _trainer(task, policy, seed or 0, episodes)
-        if not resume:
-            if (run / run_folder.SETTINGS).exists():
-                raise InputError(f"{run} holds a run already. Resume it, or choose another folder.")
-            export(environment, new_folder(run) / run_folder.ENVIRONMENT)
+        if not begun:  # only now, so that bad input writes nothing
+            require_vacant(run)
+            held.enter_context(claimed(run))
+            require_vacant(run)
+            if resume:
+                warnings.warn(f"{run} held no run to resume, so one begins", stacklevel=2)
+            with naming_faults(run):
+                export(environment, run / ARRIVING)
             settings = RunSettings(
                 changes=changes,
                 env=str(environment.path if isinstance(env, Environment) else env),
@@ -116,32 +116,29 @@ def train(
                 data=str(data) if data else None,
                 leave_out=leave_out,
                 data_hash=digest(episodes) if episodes else None,
-                model_hash=model_hash(run / run_folder.ENVIRONMENT),
+                model_hash=model_hash(run / ARRIVING),
                 versions=run_folder.library_versions(),
             )
-        try:
-            with (
-                FileLock(run / run_folder.LOCK, timeout=0),
-                SummaryWriter(str(run / run_folder.TENSORBOARD), flush_secs=5) as board,
-            ):
-                settings.save(run)
-                _learn(
-                    run,
-                    settings,
-                    trainer,
-                    policy,
-                    restoring,
-                    board,
-                    on_progress or (lambda _: None),
-                )
-        except Timeout:
-            raise InputError(f"{run} is being written by another process") from None
+        settings.save(run)
+        if not begun:
+            (run / ARRIVING).rename(run / run_folder.ENVIRONMENT)
+        Loop(run, settings, trainer, policy).finish(on_progress or (lambda _: None))
     return run
 
 
 def check_budget(samples: int | None, seed: int | None) -> None:
     if (samples is not None and samples < 1) or not 0 <= (seed or 0) < EVALUATION_SEED:
         raise InputError(f"samples must be at least 1, and the seed 0 to {EVALUATION_SEED - 1}")
+
+
+def _task(environment: Environment, backend: str, threads: int, source: PathLike | None) -> Task:
+    options = environment.agents.learning
+    limit = options.training_duration or math.inf
+    task = make_task(environment, options.environments, backend, threads, limit)
+    for name, interface in (load_policy(source).interfaces if source else {}).items():
+        if name in task.agents:
+            task.agents[name].take_order_of(interface)
+    return task
 
 
 def _offline_episodes(
@@ -165,12 +162,9 @@ def _trainer(task: Task, policy: Policy, seed: int, episodes: list[Episode] | No
     return Ippo(task, networks, options, seed, task.simulator.engine.threads)
 
 
-def _resumed_settings(
-    run: Path, environment: Environment, samples: int | None, seed: int | None, backend: str
-) -> RunSettings:
-    if not (run / run_folder.SETTINGS).is_file():
-        raise InputError(f"{run} holds no run to resume")
-    settings = run_folder.read_run_settings(run)
+def _require_same(
+    run: Path, settings: RunSettings, environment: Environment, seed: int | None, backend: str
+) -> None:
     if seed not in (None, settings.seed):
         raise InputError(f"{run} was started with the seed {settings.seed}, not {seed}")
     if backend != settings.backend:
@@ -182,69 +176,3 @@ def _resumed_settings(
             f"{run} began on another environment or model: {', '.join(changed)} would differ. "
             f"To go on as it began, give {own.path} as the environment."
         )
-    return settings.model_copy(update={"samples": max(samples or 0, settings.samples)})
-
-
-def _learn(
-    run: Path,
-    settings: RunSettings,
-    trainer: Trainer,
-    policy: Policy,
-    restoring: bool,
-    board: SummaryWriter,
-    report: Callable[[Status], None],
-) -> None:
-    task, per_update = trainer.task, trainer.per_update
-    options = task.environment.agents.learning
-    trials = make_trials(task.environment, options.evaluation_episodes, task.simulator.backend)
-    trials.task.simulator.engine.threads = task.simulator.engine.threads
-    updates = -(-settings.samples // per_update)
-    interval = max(1, min(options.evaluation_interval, updates // FEWEST_EVALUATIONS))
-    curve = restore_checkpoint(run / run_folder.CHECKPOINT, trainer) if restoring else []
-
-    def publish() -> None:
-        policy.save(run / run_folder.POLICY)
-        run_folder.write_curve(run, curve)
-        for name, value in list(curve[-1].items())[1:]:
-            board.add_scalar(name, value, trainer.samples)
-
-    def record(episodes: Episodes) -> None:
-        scores = trials.scores(policy, settings.seed + EVALUATION_SEED)
-        row = {
-            "samples": trainer.samples,
-            **{name: _rounded(score) for name, score in scores.items()},
-        }
-        curve.append(row | {f"training_{name}": count for name, count in vars(episodes).items()})
-        save_checkpoint(run / run_folder.CHECKPOINT, trainer, curve)
-        publish()
-        if episodes.diverged > max(MOST_DIVERGED * episodes.episodes, task.count / 10):
-            raise SimulationError(
-                f"{episodes.diverged} of {episodes.episodes} simulations diverged. Lower "
-                f"episode.max_step in {task.environment.path}, or soften the model's contact."
-            )
-
-    episodes = Episodes()
-    if restoring:
-        publish()  # the stop may have come between the checkpoint and the other files
-    else:
-        record(episodes)
-    while True:
-        report(
-            Status(
-                trainer.samples,
-                updates * per_update,
-                curve[-1]["return"],
-                curve[-1]["success_rate"],
-            )
-        )
-        done = trainer.samples // per_update + 1
-        if done > updates:
-            return
-        trainer.update(episodes)
-        if done % interval == 0 or done == updates:
-            record(episodes)
-            episodes = Episodes()
-
-
-def _rounded(score: float) -> float:
-    return score if isinstance(score, int) else float(f"{score:.7g}")

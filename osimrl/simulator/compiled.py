@@ -71,7 +71,9 @@ def model_kernel(
 ) -> Kernel:
     code = [source_digest(_PACKAGE / part) for part in ("model", "physics", "simulator")]
     key = repr((function.__name__, mechanics.fingerprint(), dtype, code))
-    return cached_kernel(key, lambda: traced(mechanics, function, dtype, *more_rows))
+    kernel = cached_kernel(key, lambda: traced(mechanics, function, dtype, *more_rows))
+    kernel.recipe = model_kernel, (mechanics, function, dtype, *more_rows)
+    return kernel
 
 
 def traced(

@@ -1,18 +1,22 @@
 """The back end that runs OpenSim's own integrator, one simulation after another."""
 
+import hashlib
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from osimrl.errors import some
+from osimrl.errors import InputError, some
 from osimrl.model.contact_sets import listed_shapes
-from osimrl.model.loader import LoadedModel
+from osimrl.model.loader import TERRAIN, LoadedModel
+from osimrl.model.mesh import Mesh
 from osimrl.model.opensim_api import number, opensim, rotation_of, to_array
 from osimrl.model.outline import Array
 from osimrl.model.variation import Variation
 from osimrl.simulator.backend import Batch, Columns
+from osimrl.simulator.processes import Pool
 
 # With a foot deep in the floor, OpenSim's adaptive step can shrink until one call takes minutes.
 # A floor under it bounds the work. (The manager's own limit on steps stops nothing.)
@@ -20,10 +24,12 @@ SMALLEST_STEP = 1e-6  # s
 
 
 class OpenSimBackend:
-    dtype, threads = "float64", 1
+    dtype = "float64"
 
-    def __init__(self, loaded: LoadedModel, accuracy: float) -> None:
-        self.loaded, self.accuracy = loaded, accuracy
+    def __init__(self, loaded: LoadedModel, accuracy: float, threads: int = 1) -> None:
+        self.loaded, self.accuracy, self.threads = loaded, accuracy, threads
+        self._source = loaded.path.resolve(), loaded.meshes.get(TERRAIN), _digest(loaded.path)
+        self._pool = Pool(threads)
         self._model, outline = loaded.model, loaded.outline
         names = self._model.getStateVariableNames()
         self._order = {names.get(index): index for index in range(names.size())}
@@ -35,7 +41,13 @@ class OpenSimBackend:
         self._variation = Variation(loaded)
         _warn_of_frozen_time_constants(loaded)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """OpenSim's objects cannot be pickled, so the file is loaded again."""
+        return _loaded_again, (*self._source, self.accuracy, self.threads)
+
     def advance(self, batch: Batch, duration: float, max_step: float) -> Columns:
+        if self.threads > 1 and batch.state.shape[1] > 1:
+            return self._pool.advance(self, batch, duration, max_step)
         result = np.full(batch.state.shape, np.nan)
         for column, state in self.each(batch):
             # A fresh manager: a running one misses changes of control and has memory of its own.
@@ -152,6 +164,17 @@ class OpenSimBackend:
         bodies = list(self.loaded.outline.contact_bodies)
         carriers = [shape.body for shape in listed_shapes(force)]
         return {bodies.index(name): block for block, name in enumerate(carriers) if name in bodies}
+
+
+def _digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def _loaded_again(path: Path, terrain: Mesh | None, digest: bytes, *options: Any) -> OpenSimBackend:
+    loaded = LoadedModel(path, terrain)
+    if _digest(path) != digest:
+        raise InputError(f"{path} has changed since the simulator that is being copied loaded it")
+    return OpenSimBackend(loaded, *options)
 
 
 _FROZEN = "activation_time_constant", "deactivation_time_constant", "activation_dynamics_smoothing"

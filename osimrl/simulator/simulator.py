@@ -45,7 +45,8 @@ class Simulator:
         model: the .osim file.
         count: how many copies.
         backend: "compiled" for vector code, or "opensim" for OpenSim's own integrator.
-        threads: how many threads share the batch on the compiled back end.
+        threads: how many threads share the batch. On the OpenSim back end they are processes, so a
+            script must then run under `if __name__ == "__main__":`.
         terrain: a mesh to take the place of the model's ContactMesh named "terrain".
         max_step: the compiled back end's longest time step, in seconds. By default it is chosen
             for this model.
@@ -93,7 +94,7 @@ class Simulator:
                     f"{model}: {error} moves no mass. Lock it, or give its body some."
                 ) from None
         else:
-            self.engine = OpenSimBackend(loaded, accuracy)
+            self.engine = OpenSimBackend(loaded, accuracy, int(threads))
         self.max_step = max_step or self.suitable_step()
         controls = self.outline.controls
         ranges = np.reshape([control.range for control in controls], (-1, 2))
@@ -126,12 +127,13 @@ class Simulator:
     @property
     def parameters(self) -> NDArray[Any]:
         """(count, parameters): factors on the file's values. Assign to it, or use `vary`."""
-        return self._parameters.T
+        view = self._parameters.T
+        view.flags.writeable = False  # an edit in place would go unchecked
+        return view
 
     @parameters.setter
     def parameters(self, factors: ArrayLike) -> None:
         self._parameters = self._checked_parameters(factors, self.count)
-        self._parameters.flags.writeable = False  # an edit in place would go unchecked
         self._weakened = bool((self._parameters[self._active_rows] != 1).any())
 
     @property

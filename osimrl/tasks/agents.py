@@ -122,6 +122,21 @@ class Agent:
             excitation_power=settings.excitation_power,
         )
 
+    def take_order_of(self, other: Interface) -> None:
+        """See and drive in the order of a policy, if that is all in which the two differ."""
+        own = self.interface
+        if (sorted(own.observations), sorted(own.actuators)) != (
+            sorted(other.observations),
+            sorted(other.actuators),
+        ):
+            return
+        seen = [own.observations.index(name) for name in other.observations]
+        driven = [own.actuators.index(name) for name in other.actuators]
+        self.signal_rows, self.control_rows = self.signal_rows[seen], self.control_rows[driven]
+        ranges = {end: [getattr(own, end)[k] for k in driven] for end in ("low", "high")}
+        names = {"observations": other.observations, "actuators": other.actuators}
+        self.interface = own.model_copy(update=names | ranges)
+
     def controls(self, action: ArrayLike, count: int) -> NDArray[Any]:
         action, shape = np.asarray(action), (count, len(self.control_rows))
         if action.shape != shape:

@@ -50,7 +50,9 @@ class ArmTrials:
 
     default_episodes: ClassVar[dict[str, int]] = {"compiled": 100, "opensim": 100}
 
-    def __init__(self, environment: Environment, episodes: int, backend: str) -> None:
+    def __init__(
+        self, environment: Environment, episodes: int, backend: str, threads: int = 1
+    ) -> None:
         settings = environment.of_kind(ArmFile)
         self.episodes, self.on_grid = episodes, settings.reaching.test == "grid"
         probe = ArmTask(environment, 1, backend)
@@ -60,7 +62,7 @@ class ArmTrials:
         self._rounds = max(1, len(self.path) // probe.episode_steps)
         self._lanes = -(-episodes // self._rounds) + 1  # for each subject; the last has the path
         subjects = np.repeat(np.arange(len(probe.subjects)), self._lanes)
-        self.task = ArmTask(environment, len(subjects), backend)
+        self.task = ArmTask(environment, len(subjects), backend, threads)
         self.task.fixed_subjects, self.shown = subjects, self._lanes - 1
         self.task.guided = self._on_path = np.arange(len(subjects)) % self._lanes == self._lanes - 1
 

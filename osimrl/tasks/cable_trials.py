@@ -71,8 +71,10 @@ class NoResidual:
 class CableTrials:
     default_episodes: ClassVar[dict[str, int]] = {"compiled": 10, "opensim": 10}
 
-    def __init__(self, environment: Environment, episodes: int, backend: str) -> None:
-        self.task, self.episodes = CableTask(environment, episodes, backend), episodes
+    def __init__(
+        self, environment: Environment, episodes: int, backend: str, threads: int = 1
+    ) -> None:
+        self.task, self.episodes = CableTask(environment, episodes, backend, threads), episodes
         self.shown = 0
 
     def play(self, controller: Controller, seed: int, watch: Watch | None = None) -> Tracked:

@@ -16,8 +16,10 @@ class GaitTrials:
     # OpenSim takes half a minute or more for each.
     default_episodes: ClassVar[dict[str, int]] = {"compiled": 256, "opensim": 10}
 
-    def __init__(self, environment: Environment, episodes: int, backend: str) -> None:
-        self.task, self.episodes = GaitTask(environment, episodes, backend), episodes
+    def __init__(
+        self, environment: Environment, episodes: int, backend: str, threads: int = 1
+    ) -> None:
+        self.task, self.episodes = GaitTask(environment, episodes, backend, threads), episodes
         self.shown = 0
 
     def scores(

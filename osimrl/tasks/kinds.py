@@ -21,9 +21,11 @@ def make_task(
     return kind(environment, count, backend, threads, time_limit)
 
 
-def make_trials(environment: Environment, episodes: int | None, backend: str) -> Trials:
+def make_trials(
+    environment: Environment, episodes: int | None, backend: str, threads: int = 1
+) -> Trials:
     kind: type[Trials] = _class_of(environment, "_trials", "Trials")
-    return kind(environment, episodes or kind.default_episodes.get(backend, 1), backend)
+    return kind(environment, episodes or kind.default_episodes.get(backend, 1), backend, threads)
 
 
 def _class_of(environment: Environment, module_ending: str, class_ending: str) -> Any:

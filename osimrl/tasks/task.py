@@ -98,6 +98,11 @@ class Task(ABC):
         self.reset(ended)
         return outcome
 
+    def advice_on_divergence(self) -> str:
+        if self.simulator.backend == "opensim":
+            return f"OpenSim cannot integrate {self.environment.model}. Try `osimrl check` on it."
+        return f"Lower episode.max_step in {self.environment.path}, or soften the model's contact."
+
     def snapshot(self) -> dict[str, NDArray[Any]]:
         """With the state of `random`, all that is needed to go on from here."""
         own = {name: getattr(self, name) for name in ("age", "signals", *self._KEPT)}

@@ -27,7 +27,9 @@ class Trials(Protocol):
     episodes: int
     shown: int  # the environment whose first episode is the one to look at
 
-    def __init__(self, environment: Environment, episodes: int, backend: str) -> None: ...
+    def __init__(
+        self, environment: Environment, episodes: int, backend: str, threads: int = 1
+    ) -> None: ...
 
     @property
     def task(self) -> Task: ...

@@ -66,7 +66,7 @@ def _read(path: Path, task: ArmTask, degrees: bool | None, known: dict[str, str]
     subjects = _labels(table, ["subject"], path.stem, known)
     trials = _labels(table, ["trial", "episode"], "", {})
     breaks = np.diff(time) > _PAUSE * task.period
-    for labels in (np.array(subjects), np.array(trials)):
+    for labels in (np.array(subjects, object), np.array(trials, object)):
         breaks |= labels[1:] != labels[:-1]
 
     episodes = []

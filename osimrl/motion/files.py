@@ -37,6 +37,8 @@ class Motion(Mapping[str, NDArray[np.float64]]):
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
         """A coordinate's name also finds its state, such as /jointset/knee_r/NAME/value."""
+        if name in self._columns:
+            return self._columns[name]
         wanted = name.lower()
         for matches in (wanted.__eq__, lambda known: known.endswith(f"/{wanted}/value")):
             for known, values in self._columns.items():
@@ -90,7 +92,8 @@ def read_motion(path: PathLike, degrees: bool | None = None) -> Motion:
 
 
 def _stated(table: Table, key: str, values: str) -> str | None:
-    found = re.search(rf"^\W*{key}\s*=\s*({values})", "\n".join(table.title), re.I | re.M)
+    pattern = rf"^[^\w\n]*{key}[ \t]*=[ \t]*({values})\b"
+    found = re.search(pattern, "\n".join(table.title), re.I | re.M)
     return found[1].lower() if found else None
 
 
@@ -98,7 +101,8 @@ def in_degrees(table: Table, angles: dict[str, NDArray[np.float64]]) -> bool:
     joints = {name: values for name, values in angles.items() if _JOINT_ANGLE.search(name)}
     # A heading counts whole turns, so it says nothing about the unit.
     telling = {n: v for n, v in (joints or angles).items() if "pelvis_rotation" not in n.lower()}
-    stated = _stated(table, "inDegrees", "yes|no")
+    stated = _stated(table, "inDegrees", "yes|no|true|false")
+    stated = stated and ("yes" if stated in ("yes", "true") else "no")
     if not telling:
         return stated == "yes"
     largest = max(telling, key=lambda name: abs(telling[name]).max())

@@ -1,17 +1,17 @@
 """Reads marker files, and turns them so that y is up and the subject first faces +x."""
 
 import re
-import struct
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from osimrl.errors import InputError
-from osimrl.files import existing_file, read_text
+from osimrl.files import existing_file
 from osimrl.model.outline import Array
-from osimrl.tables import Table, find_header, split_cells
+from osimrl.tables import Record, Table, find_header, read_lines, records, split_cells
 
 # Each landmark's names in the CMU, Plug-in Gait and OpenSim sets, after the R or L of its side.
 NAMES = {
@@ -70,6 +70,8 @@ def _upright(places: dict[str, Array], path: Path, unit: str) -> dict[str, Array
     rise = legs[seen].mean(axis=0)
     up = np.eye(3)[abs(rise).argmax()] * np.sign(rise[abs(rise).argmax()])
     forwards = np.cross(up, across[seen][0])
+    if not forwards.any():
+        raise InputError(f"{path}: the markers at the front of the pelvis are not side by side")
     forwards /= np.linalg.norm(forwards)
     axes = np.array([forwards, up, np.cross(forwards, up)])
     origin = both("front_hip")[seen][0] * (1 - abs(up))
@@ -77,9 +79,9 @@ def _upright(places: dict[str, Array], path: Path, unit: str) -> dict[str, Array
 
 
 def _read_trc(path: Path) -> tuple[Array, str, list[tuple[str, Array]]]:
-    lines = read_text(path).split("\n")
+    lines = read_lines(path)
     start, separator = find_header(path, lines, ["frame#", "time"])
-    labels = [name for name in split_cells(path, lines[start], separator)[2:] if name]
+    labels = [name for name in split_cells(lines[start], separator)[2:] if name]
     unit = re.search(r"(?<![^\s,;|\"])(mm|cm|m)(?![^\s,;|\"])", "\n".join(lines[1:start]), re.I)
     if not unit:
         raise InputError(f"{path}: its header gives no Units, which must be mm, cm or m")
@@ -88,20 +90,22 @@ def _read_trc(path: Path) -> tuple[Array, str, list[tuple[str, Array]]]:
         "time",
         *(f"{k + 1} {each}.{x}" for k, each in enumerate(labels) for x in "xyz"),
     ]
-    rows, numbers = [], []
-    for number, line in enumerate(lines[start + 1 :], start + 2):
-        cells = split_cells(path, line, separator)
-        if not any(cells) or next(filter(None, cells)).lower() == "x1":
-            continue
-        if any(cells[len(names) :]) or (separator == " " and len(cells) < len(names)):
-            raise InputError(f"{path}, line {number}: {len(cells)} cells for {len(labels)} markers")
-        rows.append(cells + [""] * (len(names) - len(cells)))
-        numbers.append(number)
-    if len(rows) < 2:
-        raise InputError(f"{path}: needs at least two frames, and has {len(rows)}")
-    table = Table(path, lines[:start], names, rows, numbers)
-    values = np.column_stack([table.column(name, gaps=True) for name in names[2:]])
-    markers = values.reshape(len(rows), -1, 3).swapaxes(0, 1)
+
+    def frames() -> Iterator[Record]:
+        for line, cells in records(path, lines, start, separator, len(names)):
+            if next(filter(None, cells)).lower() == "x1":
+                continue
+            if any(cells[len(names) :]) or (separator == " " and len(cells) < len(names)):
+                raise InputError(
+                    f"{path}, line {line}: {len(cells)} cells for {len(labels)} markers"
+                )
+            yield line, cells
+
+    table = Table.of(path, lines[:start], names, frames())
+    if len(table.rows) < 2:
+        raise InputError(f"{path}: needs at least two frames, and has {len(table.rows)}")
+    values = np.array([table.column(name, gaps=True) for name in names[2:]])
+    markers = values.reshape(len(labels), 3, len(table.rows)).swapaxes(1, 2)
     return table.increasing_column("time"), unit[1], list(zip(labels, markers, strict=True))
 
 
@@ -117,9 +121,10 @@ def _read_c3d(path: Path) -> tuple[Array, str, list[tuple[str, Array]]]:
                 float(reader.point_rate),
             )
             unit, stated = reader.get("POINT:UNITS").string_value.strip(), reader.frame_count
-        except (ValueError, AssertionError, AttributeError, LookupError, struct.error) as error:
+        except Exception as error:  # on damage, the library fails in any number of ways
             raise InputError(f"{path}: not a C3D file that can be read. {error}") from None
-    if len(frames) < max(stated, 2) or not rate > 0:
+    if len(frames) < max(stated, 2) or not 0 < rate < np.inf:
         raise InputError(f"{path}: is cut short, with {len(frames)} of its {stated} frames")
-    places = np.where(frames[..., 3:4] < 0, np.nan, frames[..., :3]).swapaxes(0, 1)
+    unseen = (frames[..., 3] < 0) | ~np.isfinite(frames[..., :3]).all(axis=2)
+    places = np.where(unseen[..., None], np.nan, frames[..., :3]).swapaxes(0, 1)
     return np.arange(len(frames)) / rate, unit, list(zip(labels, places, strict=False))

@@ -58,7 +58,7 @@ def formula(text: str, /, **names: Term) -> Term:
         names[name] = formula(meaning, **names)
     try:
         term = _term(ast.parse(main, mode="eval").body, names)
-    except (SyntaxError, RecursionError, MemoryError):
+    except (SyntaxError, OverflowError, RecursionError, MemoryError):
         raise FormulaError(f"the expression '{text[:60]}'") from None
     _require_modest(term)
     return term

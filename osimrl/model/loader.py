@@ -19,6 +19,7 @@ from osimrl.model.proofread import line_of, proofread
 from osimrl.model.readers.basics import read_frame
 
 TERRAIN = "terrain"  # the name of the ContactMesh that an environment's terrain replaces
+_MOTORS_DEFAULT_ACTIVATION = 0.5  # where the file gives none
 
 
 class LoadedModel:
@@ -139,12 +140,18 @@ class LoadedModel:
         }
         gravity = float(np.linalg.norm(to_array(self.model.getGravity())))
         bodies = [GROUND, *(body.getAbsolutePathString() for body in self.components(opensim.Body))]
+        defaults = [self.model.getStateVariableValue(self.state, name) for name in names]
+        kicking = [
+            names.index(f"{motor.getAbsolutePathString()}/activation")
+            for motor in self._actuators
+            if isinstance(motor, opensim.ActivationCoordinateActuator)
+            and motor.get_default_activation() == _MOTORS_DEFAULT_ACTIVATION
+        ]
         return Outline(
             coordinates=free,
             state_names=names,
-            default_state=np.array(
-                [self.model.getStateVariableValue(self.state, n) for n in names]
-            ),
+            default_state=np.array(defaults),
+            kicking_motors=kicking,
             controls=[_describe_control(each) for each in self._actuators],
             parameters=self._parameters(),
             contact_bodies=contact_bodies,
@@ -176,6 +183,7 @@ class LoadedModel:
 def open_model(path: Path, terrain: Mesh | None, folder: Path) -> tuple[Any, dict[str, Mesh]]:
     """The OpenSim model, with its contact meshes rewritten into `folder`, and those by name."""
     model = opensim.Model(str(path))
+    _drop_controllers_with_files(model)
     model.finalizeConnections()
     shapes = components(model, opensim.ContactMesh)
     if terrain is not None and TERRAIN not in [shape.getName() for shape in shapes]:
@@ -198,6 +206,16 @@ def open_model(path: Path, terrain: Mesh | None, folder: Path) -> tuple[Any, dic
             shape.set_location(opensim.Vec3(0))
             shape.set_orientation(opensim.Vec3(0))
     return model, meshes
+
+
+def _drop_controllers_with_files(model: Any) -> None:
+    """They would be switched off anyway, and OpenSim seeks their files in the working folder."""
+    controllers = model.updControllerSet()
+    for index in reversed(range(controllers.getSize())):
+        stored = controllers.get(index)
+        if stored.hasProperty("controls_file") and any(words(stored, "controls_file")):
+            controllers.remove(index)
+            model.finalizeFromProperties()
 
 
 def _describe_coordinate(coordinate: Any) -> Coordinate:

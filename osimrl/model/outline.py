@@ -69,6 +69,7 @@ class Outline:
     coordinates: list[Coordinate]  # the free ones: neither locked nor coupled to others
     state_names: list[str]  # coordinate values, then their speeds, then all other states
     default_state: Array
+    kicking_motors: list[int]  # the places of activations that are at OpenSim's default of 0.5
     controls: list[Control]
     parameters: list[Parameter]
     contact_bodies: dict[str, Array]  # bodies with contact geometry, and their default positions
@@ -87,7 +88,11 @@ class Outline:
         return np.reshape([each.range for each in self.coordinates], (-1, 2)).T
 
     def states_with(self, leading: NDArray[np.floating]) -> Array:
-        """Default states, one for each row of `leading`, whose first columns are that row."""
+        """Default states, one for each row of `leading`, whose first columns are that row.
+
+        A motor that OpenSim would start at half its strength is idle.
+        """
         states = np.tile(self.default_state, (len(leading), 1))
+        states[:, self.kicking_motors] = 0
         states[:, : leading.shape[1]] = leading
         return states

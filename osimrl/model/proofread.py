@@ -4,23 +4,26 @@ OpenSim reads 512,75 as 512, ignores a misspelt property, and skips a misspelt s
 """
 
 import difflib
+import math
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lxml import etree
 
 from osimrl.errors import InputError
+from osimrl.model.document import parse, tag_of
 from osimrl.model.opensim_api import opensim
 
 OLDEST_VERSION, VERSION_4, CURRENT_VERSION = 10901, 40000, 40600
-_MOST_REPORTED = 10
+_MOST_REPORTED, _MOST_IGNORED = 10, 10_000
 _NEAR = 0.75  # how alike a tag must be to a known one to count as a misspelling of it
 
-_SCOPE = "--"  # stands in for the :: of tags such as HuntCrossleyForce::ContactParameters
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.I | re.ASCII)
+_SPACE = " \t\r\n"  # a no-break space is none to OpenSim
+_NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.I | re.ASCII)
 _WHOLE = re.compile(r"[+-]?\d+(\.0*)?", re.ASCII)
 _TRUTH = re.compile(r"true|false|0|1", re.I)
 _UNSET = re.compile(r"false|[0.\s]*", re.I)
@@ -40,12 +43,19 @@ _NOT_NEGATIVE = {
     *("radius", "inner_radius", "outer_radius", "length", "dimensions"),
     *("dissipation", "static_friction", "dynamic_friction", "viscous_friction"),
 }
+_FINITE = {
+    *("mass", "mass_center", "inertia", "gravity", "location", "translation", "orientation"),
+    *("default_value", "max_isometric_force", "optimal_fiber_length", "tendon_slack_length"),
+    *("optimal_force", "stiffness", "dissipation", "radius"),
+}
+_BOUNDED = _POSITIVE | _NOT_NEGATIVE | _FINITE
 
 
 class _Property(NamedTuple):
     kind: str  # OpenSim's name for the type of its values
     holds_objects: bool = False
     single: bool = True
+    required: bool = False
 
 
 class _Slip(NamedTuple):
@@ -85,57 +95,58 @@ _OBSOLETE = {
 
 def proofread(path: Path) -> list[str]:
     """Raises `InputError` with the line and cause of each slip. Returns other ignored tags."""
-    root = _parse(path)
+    root = parse(path)
     models = [root] if root.tag == "Model" else root.findall("Model")
     if not models:
         raise InputError(f"{path}: holds no <Model>")
     stated = root.get("Version", "").strip()
-    version = int(stated) if stated.isdecimal() else OLDEST_VERSION
+    version = int(stated) if re.fullmatch("[0-9]{1,9}", stated) else OLDEST_VERSION
     if version < OLDEST_VERSION:
         raise InputError(
             f"{path}, line {root.sourceline}: format version {version} is too old for OpenSim 4. "
             "Open the model in OpenSim 3.3 and save it again."
         )
-    found = list(_object(models[0], version))
-    if slips := [f"{path}, line {slip.line}: {slip.why}" for slip in found if slip.fatal]:
-        more = len(slips) - _MOST_REPORTED
-        raise InputError("\n".join(slips[:_MOST_REPORTED] + [f"... and {more} more"] * (more > 0)))
-    return [f"line {slip.line}: {slip.why}" for slip in found]
+    slips: list[str] = []
+    ignored: list[str] = []
+    for slip in chain(_attributes(root), _object(models[0], version)):
+        if slip.fatal or len(ignored) >= _MOST_IGNORED:
+            slips.append(f"{path}, line {slip.line}: {slip.why}")
+        else:
+            ignored.append(f"line {slip.line}: {slip.why}")
+        if len(slips) > _MOST_REPORTED:
+            slips[-1] = "... and more"
+            break
+    if slips:
+        raise InputError("\n".join(slips))
+    if root.getroottree().docinfo.doctype:
+        raise InputError(f"{path}: has a <!DOCTYPE>, which a model may not have. Delete it.")
+    return ignored
 
 
 def line_of(path: Path, kind: str, name: str) -> str:
     """The file, and the line at which a component starts, for a message."""
-    lines = [each.sourceline for each in _parse(path).iter(kind) if each.get("name") == name]
+    lines = [each.sourceline for each in parse(path).iter(kind) if each.get("name") == name]
     return f"{path}, line {lines[0]}" if lines else str(path)
 
 
-def _parse(path: Path) -> Any:
-    content = _as_plain_xml(path.read_text(encoding="utf-8-sig", errors="replace"))
-    parser = etree.XMLParser(resolve_entities=False, no_network=True)
-    try:
-        return etree.fromstring(content, parser)
-    except etree.XMLSyntaxError as error:
-        raise InputError(f"{path}, line {error.lineno}: not well-formed XML. {error.msg}") from None
-
-
-def _as_plain_xml(text: str) -> str:
-    """Tidy what OpenSim accepts and an XML parser does not. Lines keep their numbers."""
-    text = re.sub(
-        r"<!--.*?(-->|\Z)|<\?xml.*?(\?>|\Z)",
-        lambda found: "\n" * found[0].count("\n"),
-        text,
-        flags=re.S,
-    )
-    return re.sub(r"(</?\w+)::", rf"\1{_SCOPE}", text).replace("&", "&amp;")
+def _attributes(root: Any) -> Iterator[_Slip]:
+    # OpenSim goes on without a file that is missing, and rewrites it when the model is saved.
+    for file in root.xpath("//@file"):
+        element = file.getparent()
+        why = f"<{tag_of(element)}> is taken from the file '{file}'. Paste it into the model."
+        yield _Slip(element.sourceline, why)
+    for name in root.xpath("//@name[contains(., '\N{REPLACEMENT CHARACTER}')]"):
+        why = f"the name '{name}' is not UTF-8 text. Save the file as UTF-8."
+        yield _Slip(name.getparent().sourceline, why)
 
 
 def _object(element: Any, version: int) -> Iterator[_Slip]:
-    kind = _tag(element)
+    kind = tag_of(element)
     properties, seen = _properties(kind), set()
-    readable = {**_OBSOLETE, **(_RETIRED if version < VERSION_4 else {}), **properties}
+    readable = _readable(kind, version < VERSION_4)
     owner = f"{kind} '{element.get('name')}'" if element.get("name") else kind
     for child in element.iterchildren(etree.Element):
-        tag, line = _tag(child), child.sourceline
+        tag, line = tag_of(child), child.sourceline
         known = readable.get(tag)
         if tag in properties and tag in seen:
             yield _Slip(
@@ -149,7 +160,7 @@ def _object(element: Any, version: int) -> Iterator[_Slip]:
         elif known and known.holds_objects:
             yield from _objects(child, version)
         elif known:
-            if why := _bad_value(tag, known, _text(child), _may_be_zero(element, tag)):
+            if why := _bad_value(element, tag, known, _text(child)):
                 yield _Slip(line, f"<{tag}> of {owner} {why}")
             elif kind == "Thelen2003Muscle" and tag in _NOT_FOR_THELEN and _is_set(element, tag):
                 advice = "Millard2012EquilibriumMuscle has that option."
@@ -162,11 +173,15 @@ def _object(element: Any, version: int) -> Iterator[_Slip]:
             older = [*_RETIRED, "Joint", "CoordinateSet", "location", "orientation"]
             known_tags = [*properties, *classes, *(older if version < VERSION_4 else [])]
             yield _unknown(child, f"{owner} has no property", known_tags, version)
+    if "x" in properties and "y" in properties:  # a function through points
+        xs, ys = (len((element.findtext(name) or "").split()) for name in "xy")
+        if xs != ys:
+            yield _Slip(element.sourceline, f"{owner} has {xs} values of <x>, but {ys} of <y>.")
 
 
 def _objects(holder: Any, version: int, templates: bool = False) -> Iterator[_Slip]:
     for child in holder.iterchildren(etree.Element):
-        if _properties(_tag(child)):
+        if _properties(tag_of(child)):
             yield from _object(child, version)
         elif child.tag == "objects":
             yield from _objects(child, version)
@@ -176,7 +191,7 @@ def _objects(holder: Any, version: int, templates: bool = False) -> Iterator[_Sl
 
 def _unknown(element: Any, lead: str, known: list[str], version: int) -> _Slip:
     """Older versions wrote tags that have since gone, so there only near misses are fatal."""
-    tag, by_lower = _tag(element), {name.lower(): name for name in known}
+    tag, by_lower = tag_of(element), {name.lower(): name for name in known}
     strict = version == CURRENT_VERSION
     nearest = difflib.get_close_matches(tag.lower(), by_lower, n=1, cutoff=0.6 if strict else _NEAR)
     advice = f" Did you mean <{by_lower[nearest[0]]}>?" if nearest else ""
@@ -184,30 +199,39 @@ def _unknown(element: Any, lead: str, known: list[str], version: int) -> _Slip:
     return _Slip(element.sourceline, why, strict or bool(nearest))
 
 
-def _may_be_zero(owner: Any, name: str) -> bool:
-    """Whether a value that must otherwise be positive goes unused."""
+def _goes_unused(owner: Any, name: str) -> bool:
+    """Whether a value has no effect, so that it need not be positive or finite."""
     rigid = _is_set(owner, "ignore_tendon_compliance")
     template = next(owner.iterancestors("defaults"), None) is not None
-    return template or _tag(owner).endswith("Deprecated") or (rigid and name.startswith("tendon"))
+    return template or tag_of(owner).endswith("Deprecated") or (rigid and name.startswith("tendon"))
 
 
-def _bad_value(name: str, known: _Property, text: str, may_be_zero: bool) -> str | None:
+def _bad_value(owner: Any, name: str, known: _Property, text: str) -> str | None:
     vector = re.fullmatch(r"Vec(\d)", known.kind)
     form, description = _FORMS.get("double" if vector else known.kind, (None, ""))
-    if form is None or not text:
+    if form is None:
         return None
-    words, size = text.strip("()[]~").split(), int(vector[1]) if vector else 1
+    if not text:
+        return "is empty, and would take OpenSim's default." if known.required else None
+    size = int(vector[1]) if vector else 1
+    bare = text.strip("()[]~") if vector or not known.single else text
+    words = re.findall(f"[^{_SPACE}]+", bare)
     if vector and text.count(",") == size - 1:  # OpenSim reads "1, 2, 3" right
-        words = [word.strip() for word in text.strip("()[]~").split(",")]
+        words = [word.strip(_SPACE) for word in bare.split(",")]
     for word in words:
         if not form.fullmatch(word):
             comma = " Use a decimal point, and spaces between numbers." if "," in word else ""
-            return f"holds '{word}', which is not {description}.{comma}"
+            return f"holds {word[:60]!r}, which is not {description}.{comma}"
     if known.single and len(words) != size:
-        return f"holds '{text}', but takes {size} value{'s' if size > 1 else ''}."
-    if name in _POSITIVE and not may_be_zero and not float(words[0]) > 0:
+        return f"holds '{text[:60]}', but takes {size} value{'s' if size > 1 else ''}."
+    if name not in _BOUNDED:
+        return None
+    values = [float(word) for word in words]
+    if name in _POSITIVE and not all(x > 0 for x in values) and not _goes_unused(owner, name):
         return f"is '{text}', but must be positive."
-    if name in _POSITIVE | _NOT_NEGATIVE and not all(float(word) >= 0 for word in words):
+    if name in _FINITE and not all(map(math.isfinite, values)) and not _goes_unused(owner, name):
+        return f"is '{text}', but must be finite."
+    if (name in _POSITIVE or name in _NOT_NEGATIVE) and not all(x >= 0 for x in values):
         return f"is '{text}', but cannot be negative."
     return None
 
@@ -217,11 +241,7 @@ def _is_set(owner: Any, flag: str) -> bool:
 
 
 def _text(element: Any) -> str:
-    return "".join(element.itertext()).strip()
-
-
-def _tag(element: Any) -> str:
-    return str(element.tag).replace(_SCOPE, "::")
+    return "".join(element.itertext()).strip(_SPACE)
 
 
 @cache
@@ -231,10 +251,18 @@ def _properties(kind: str) -> dict[str, _Property]:
     count = default.getNumProperties() if default else 0
     return {
         each.getName(): _Property(
-            each.getTypeName(), each.isObjectProperty(), each.getMaxListSize() == 1
+            each.getTypeName(),
+            each.isObjectProperty(),
+            each.getMaxListSize() == 1,
+            each.isOneValueProperty(),
         )
         for each in (default.getPropertyByIndex(index) for index in range(count))
     }
+
+
+@cache
+def _readable(kind: str, before_version_4: bool) -> dict[str, _Property]:
+    return {**_OBSOLETE, **(_RETIRED if before_version_4 else {}), **_properties(kind)}
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import json
 import re
+import reprlib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,15 +11,31 @@ from typing import Annotated, Any, TypeVar, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from osimrl.errors import InputError, suggestion
-from osimrl.files import read_text
+from osimrl.files import existing_file, read_text
 
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
+MAX_SETTINGS_BYTES, MAX_NESTING = 256 * 2**10, 20
+LARGEST = 1e12  # of any number; its square still fits float32
+_MOST_DOTS = 500  # in a line of TOML, whose parser needs memory as the square of a key's parts
+_MOST_REPORTED = 10
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = 100
+_TYPING_SLIPS = {
+    r"=\s*[+-]?\d+,\d": "Write numbers with a decimal point.",
+    r"=\s*[+-]?(\.\d|\d+\.(\s|$))": "A decimal point needs a digit on each side.",
+    r"=\s*(True|False|TRUE|FALSE)": "Write true and false in lower case.",
+    r"=\s*(?!true|false|True|False|TRUE|FALSE)[A-Za-z]": "Put text in quotes.",
+    r'"[^"]*\\': "Write paths with / and not with a backslash.",
+    "[\u2018-\u201f]": 'Use straight quotes (").',
+}
+
+Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
+Positive = Annotated[float, Field(gt=0, le=LARGEST)]
+NonNegative = Annotated[float, Field(ge=0, le=LARGEST)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=1)]
+Count = Annotated[int, Field(ge=1, le=int(LARGEST))]
 # A range to draw from evenly. One number stands for itself.
 _AS_PAIR = BeforeValidator(lambda x: (x, x) if isinstance(x, int | float) else x)
-Span = Annotated[tuple[float, float], _AS_PAIR]
+Span = Annotated[tuple[Number, Number], _AS_PAIR]
 ShareSpan = Annotated[tuple[Share, Share], _AS_PAIR]
 
 
@@ -35,11 +52,17 @@ def read_settings(path: Path, kind: type[Kind], changes: Mapping[str, Any] | Non
 
 def read_content(path: Path, changes: Mapping[str, Any] | None = None) -> Any:
     """From a .json file, or else from TOML. `changes` replace values, by dotted keys."""
+    if existing_file(path).stat().st_size > MAX_SETTINGS_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_SETTINGS_BYTES // 2**10} kB")
     text = read_text(path)
     try:
-        content = json.loads(text) if path.suffix == ".json" else tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from None
+        content = json.loads(text) if path.suffix.lower() == ".json" else _toml(text)
+    except RecursionError:
+        raise InputError(f"{path}: nested deeper than the limit of {MAX_NESTING}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}{_quoted_line(text, error)}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: must hold keys and their values, not {_SHORT.repr(content)}")
     for key, value in (changes or {}).items():
         *tables, last = key.split(".")
         table = content
@@ -47,6 +70,8 @@ def read_content(path: Path, changes: Mapping[str, Any] | None = None) -> Any:
             if not isinstance(table := table.setdefault(name, {}), dict):
                 raise InputError(f"{path}: '{key}' cannot be set, since '{name}' is not a table")
         table[last] = value
+    if _is_too_deep(content):
+        raise InputError(f"{path}: nested deeper than the limit of {MAX_NESTING}")
     return content
 
 
@@ -54,7 +79,7 @@ def validated(path: Path, content: Any, kind: type[Kind]) -> Kind:
     try:
         return kind.model_validate(content)
     except ValidationError as error:
-        problems = [_explain(problem, kind) for problem in error.errors()]
+        problems = [_explain(problem, kind) for problem in error.errors()[:_MOST_REPORTED]]
         raise InputError(f"{path}: {' '.join(problems)}") from None
 
 
@@ -66,10 +91,34 @@ def parse_changes(assignments: list[str]) -> dict[str, Any]:
         if not equals:
             raise InputError(f"'{assignment}' must have the form KEY=VALUE")
         try:
-            changes[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+            changes[key.strip()] = _toml(f"value = {text}")["value"]
+        except (ValueError, RecursionError):
             changes[key.strip()] = text.strip()
     return changes
+
+
+def _toml(text: str) -> dict[str, Any]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.count(".") > _MOST_DOTS:
+            raise ValueError(f"Over {_MOST_DOTS} dots; break the line up (at line {number})")
+    return tomllib.loads(text)
+
+
+def _quoted_line(text: str, error: ValueError) -> str:
+    """The line that a TOML error names, and the usual causes that show in it."""
+    if not (found := re.search(r"\(at line (\d+)", str(error))):
+        return ""
+    line = text.split("\n")[int(found[1]) - 1]
+    advice = [words for sign, words in _TYPING_SLIPS.items() if re.search(sign, line)]
+    return " ".join([f": {line[:100]!r}.", *advice])
+
+
+def _is_too_deep(content: Any) -> bool:
+    level = [content]
+    for _ in range(MAX_NESTING):
+        holders = [each for each in level if isinstance(each, dict | list)]
+        level = [x for each in holders for x in (each.values() if isinstance(each, dict) else each)]
+    return any(isinstance(each, dict | list) for each in level)
 
 
 def _explain(problem: Any, kind: type[Settings]) -> str:
@@ -79,11 +128,13 @@ def _explain(problem: Any, kind: type[Settings]) -> str:
     if problem["type"] == "union_tag_invalid":
         tag, kinds = problem["ctx"]["tag"], re.findall(r"\w+", problem["ctx"]["expected_tags"])
         return f"Unknown kind '{tag}' of '{place}'. {suggestion(tag, kinds)}"
+    if problem["type"] == "value_error":  # of several keys together, which the message names
+        return f"In '{place}', {problem['ctx']['error']}."
     if problem["type"] == "missing":
         return f"The key '{place}' is missing."
     if place == "version" and isinstance(problem["input"], int):
         return f"Its format version is {problem['input']!r}. A newer osimrl may read it."
-    return f"'{place}' is {problem['input']!r}: {problem['msg']}."
+    return f"'{place}' is {_SHORT.repr(problem['input'])}: {problem['msg']}."
 
 
 def _keys(annotation: Any) -> list[str]:

@@ -17,6 +17,7 @@ APRON = 5.0  # before the start, and after the last stair
 BUMP_SPACING, ROUGH_WIDTH = 0.5, 3.0
 
 MAX_STAIRS, MAX_LENGTH, MAX_SLOPE_DEG = 1000, 1000.0, 30.0
+MAX_STAIR_SIZE, LEAST_LENGTH = 10.0, 0.01
 _SEAM = 0.001  # keeps the long triangles between smooth and rough ground too thin to matter
 
 
@@ -35,10 +36,10 @@ def level(length: float = 40.0) -> Mesh:
 
 def ramp(slope_deg: float = 7.5, length: float = 40.0) -> Mesh:
     """A plane through the origin. It descends if the slope is negative."""
-    if not (0 < length <= MAX_LENGTH and abs(slope_deg) <= MAX_SLOPE_DEG):
+    if not (LEAST_LENGTH <= length <= MAX_LENGTH and abs(slope_deg) <= MAX_SLOPE_DEG):
         raise InputError(
-            f"the ground needs a positive length of at most {MAX_LENGTH:g} m and a slope within "
-            f"{MAX_SLOPE_DEG:g} degrees, not length={length}, slope_deg={slope_deg}"
+            f"the ground needs a positive length, {LEAST_LENGTH} to {MAX_LENGTH:g} m, and a slope "
+            f"within {MAX_SLOPE_DEG:g} degrees, not length={length}, slope_deg={slope_deg}"
         )
     return solid([Row(x, x * math.tan(math.radians(slope_deg))) for x in (-APRON, length)])
 
@@ -56,9 +57,11 @@ def uneven(height: float = 0.05, length: float = 30.0, seed: int = 0) -> Mesh:
 
 
 def stair_rows(start: Row, rise: float, run: float, count: int) -> list[Row]:
-    if not (0 < abs(rise) < np.inf and 0 < run < np.inf and 1 <= count <= MAX_STAIRS):
+    sizes_fit = _SEAM <= abs(rise) <= MAX_STAIR_SIZE and LEAST_LENGTH <= run <= MAX_STAIR_SIZE
+    if not (sizes_fit and 1 <= count <= MAX_STAIRS):
         raise InputError(
-            f"stairs need a rise that is not 0, a positive run and a count of 1 to {MAX_STAIRS}, "
+            f"stairs need a rise that is not 0 and a positive run, both in m and at most "
+            f"{MAX_STAIR_SIZE:g}, and a count of 1 to {MAX_STAIRS}, "
             f"not rise={rise}, run={run}, count={count}"
         )
     stair_and_level = [(k, k + above) for k in range(count) for above in (0, 1)]

@@ -1,14 +1,22 @@
 """What an agents file (marl/) holds: who sees and drives what, and how they learn."""
 
+from itertools import pairwise
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from osimrl.settings import Count, NonNegative, Positive, Settings, Share
 
 Width = Annotated[int, Field(ge=1, le=4096)]
 Layers = Annotated[list[Width], Field(min_length=1, max_length=16)]
 Few = Annotated[int, Field(ge=1, le=256)]
+Some = Annotated[int, Field(ge=1, le=4096)]
+Many = Annotated[int, Field(ge=1, le=65_536)]
+Step = Annotated[float, Field(gt=0, le=1)]  # of an optimiser
+Power = Annotated[float, Field(ge=0.01, le=100)]
+
+MAX_UPDATE_SAMPLES = 2**22  # that IPPO holds at once
+MAX_WEIGHTS = 10_000_000  # between the layers of a network
 
 
 class Levels(Settings):
@@ -16,7 +24,7 @@ class Levels(Settings):
 
     count: Annotated[int, Field(ge=2, le=1001)]
     largest: Positive = 1.0
-    power: Positive = 1.0
+    power: Power = 1.0
 
 
 class FilterSettings(Settings):
@@ -25,10 +33,10 @@ class FilterSettings(Settings):
     size: Few = 16  # of the state
     hidden: Annotated[int, Field(ge=1, le=512)] = 64
     transition: Literal["ensemble", "gated"] = "ensemble"
-    updates: Count = 25  # in each round
-    windows: Count = 32  # stretches of episodes in each update
-    window_steps: Annotated[int, Field(ge=2)] = 25
-    learning_rate: Positive = 0.01
+    updates: Many = 25  # in each round
+    windows: Some = 32  # stretches of episodes in each update
+    window_steps: Annotated[int, Field(ge=2, le=4096)] = 25
+    learning_rate: Step = 0.01
     half_life: Positive = 20.0  # rounds, of the learning rate
 
 
@@ -38,7 +46,7 @@ class AgentSettings(Settings):
     layers: Layers = Field([128, 128])
     levels: Levels | None = None  # continuous commands if there are none
     # Muscles work mostly at low excitation, so a learner's range is stretched there: 0 means 1/8.
-    excitation_power: Positive = 3.0
+    excitation_power: Power = 3.0
     # If set, the networks also get tanh((target.NAME - angle.NAME) / this), in radians.
     error_width: NonNegative = 0.0
     history: Annotated[int, Field(ge=0, le=256)] = 0  # earlier steps that the networks also get
@@ -47,16 +55,22 @@ class AgentSettings(Settings):
     gae_lambda: Share = 0.9
     smoothness: NonNegative = 0.0  # weight in the loss of the squared change of action per step
 
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> "AgentSettings":
+        if sum(first * second for first, second in pairwise(self.layers)) > MAX_WEIGHTS:
+            raise ValueError(f"the layers must have at most {MAX_WEIGHTS:,} weights between them")
+        return self
+
 
 class IppoSettings(Settings):
-    environments: Count = 256
-    horizon: Count = 24  # steps of each environment between updates
-    epochs: Count = 2
-    minibatches: Count = 4
+    environments: Many = 256
+    horizon: Many = 24  # steps of each environment between updates
+    epochs: Few = 2
+    minibatches: Some = 4
     discount: Share = 0.99
     clip_range: Positive = 0.2
     entropy_bonus: NonNegative = 0.002
-    learning_rate: Positive = 1e-3  # at first; it then adapts to keep near target_kl
+    learning_rate: Step = 1e-3  # at first; it then adapts to keep near target_kl
     target_kl: Positive = 0.03
     # Training episodes are cut short, so that the learner meets the difficult starts more often.
     training_duration: Positive = 3.0  # s
@@ -64,27 +78,33 @@ class IppoSettings(Settings):
     fade_imitation: tuple[NonNegative, NonNegative] | None = None
     retry_chance: Share = 0.75  # that a training episode which fell is tried again from its start
     evaluation_interval: Count = 32  # updates between the points of the curve
-    evaluation_episodes: Count = 128
+    evaluation_episodes: Many = 128
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> "IppoSettings":
+        if self.environments * self.horizon > MAX_UPDATE_SAMPLES:
+            raise ValueError(f"environments times horizon must be at most {MAX_UPDATE_SAMPLES:,}")
+        return self
 
 
 class ReplaySettings(Settings):
     """For learners with a replay buffer. One episode's steps are followed by their updates."""
 
-    environments: Count = 1
+    environments: Some = 1
     training_duration: Positive | None = None  # s, if episodes are to be cut short
-    updates_per_step: Positive = 1.0
-    batch_size: Count = 256
-    learning_rate: Positive = 3e-4
+    updates_per_step: Annotated[float, Field(gt=0, le=1000)] = 1.0
+    batch_size: Many = 256
+    learning_rate: Step = 3e-4
     final_learning_share: Share = 1.0  # the rate falls to this share of itself over `settling`
     settling: Count = 6000  # updates
     evaluation_interval: Count = 1  # rounds between the points of the curve
-    evaluation_episodes: Count = 100
+    evaluation_episodes: Many = 100
 
 
 class ModelBasedSettings(ReplaySettings):
-    learning_rate: Positive = 2e-3
+    learning_rate: Step = 2e-3
     final_learning_share: Share = 0.1
-    imagined_steps: Count = 15
+    imagined_steps: Few = 15
     strength_spread: NonNegative = 0.3  # of the logarithm of a factor on each imagined channel
 
 

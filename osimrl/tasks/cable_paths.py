@@ -18,7 +18,10 @@ TIP = "tip"  # the name of a Marker in the model
 LAP = 10.0  # s
 REACHED = 0.002  # m
 LONGEST = 3600.0  # s, of a path from a file
+MAX_POINTS = 10_000_000  # of all paths together; 720 MB for three joints
+MAX_NOISE_SAMPLES = 100_000  # that each simulation draws for its path
 _KNOT_SPACING = 0.1  # s between the points that inverse kinematics solves at first
+_LEAST_SPACING = 1e-6  # s between the rows of a file
 _HARMONICS = 4
 _FARTHEST = 3.0  # m; a path that goes further is in another unit
 
@@ -42,9 +45,21 @@ class Paths:
             spline = self._random(path.count, np.random.default_rng(path.seed))
         else:
             spline = self._closed(path.kind, path.size, environment.path)
-        times = episode.control_period * np.arange(
-            round(self.duration / episode.control_period) + 1
-        )
+        steps = round(self.duration / episode.control_period)
+        if steps < 1:
+            place = environment.path_file or environment.path
+            raise InputError(f"{place}: lasts {self.duration:g} s, less than a control period")
+        if (points := steps * spline.c[0, 0].size // len(self._resting)) > MAX_POINTS:
+            raise InputError(
+                f"{environment.path}: its paths would have {points:,} points, and the limit is "
+                f"{MAX_POINTS:,}. Ask for fewer or shorter ones, or a longer control_period."
+            )
+        if self.duration > MAX_NOISE_SAMPLES * settings.noise.sample_time:
+            raise InputError(
+                f"{environment.path}: a path may last at most {MAX_NOISE_SAMPLES:,} times "
+                "noise.sample_time"
+            )
+        times = episode.control_period * np.arange(steps + 1)
         table = np.stack([spline(times, order) for order in range(3)], axis=1)
         self.table = np.moveaxis(table.reshape(len(times), 3, -1, len(self._resting)), 2, 0)
 
@@ -85,6 +100,8 @@ class Paths:
         times, names = motion.time, {name.lower() for name in motion}
         if times[-1] - times[0] > LONGEST:
             raise InputError(f"{file}: lasts over {LONGEST:g} s. Is its time in seconds?")
+        if np.diff(times).min() < _LEAST_SPACING:
+            raise InputError(f"{file}: has rows under {_LEAST_SPACING:g} s apart. Is time in s?")
         if {"x", "y"} <= names:
             points = np.column_stack([motion["x"], motion["y"], 0 * times])
             if abs(points).max() > _FARTHEST:

@@ -1,6 +1,7 @@
 """Finds and reads an environment's files."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -79,11 +80,7 @@ def load_environment(
         if key != "agents" and key.partition(".")[0] in AgentsFile.model_fields.keys() - {"version"}
     }
     own = {key: value for key, value in changes.items() if key not in for_agents}
-    content = read_content(path, own)
-    task = str(content.get("task", "gait")) if isinstance(content, dict) else "gait"
-    if task not in FILES:
-        raise InputError(f"{path}: Unknown task '{task}'. {suggestion(task, FILES)}")
-    settings = validated(path, content, FILES[task])
+    settings = read_environment_file(path, own)
 
     # A file that is named in a change is relative to the working folder.
     changed_names = [
@@ -93,9 +90,13 @@ def load_environment(
     def find(key: str, name: str) -> Path:
         # The last place lets a copy of a bundled file, saved anywhere, find "../models".
         typed = [Path()] if name in changed_names else []
+        spelled = name.replace("\\", "/")
         for folder in (*typed, path.parent, bundled("envs")):
-            if (folder / name).is_file():
-                return (folder / name).resolve()
+            with suppress(OSError):  # such as a name that is too long
+                if (folder / spelled).is_file():
+                    return (folder / spelled).resolve()
+        if not name.isprintable():  # as in "models\new.osim"
+            raise InputError(f"{path}: '{key}' names {name!r}. Write paths with / and not with \\.")
         raise InputError(f"{path}: '{key}' names {name}, but there is no {path.parent / name}")
 
     agents, ground = find("agents", settings.agents), getattr(settings, "terrain", None)
@@ -110,6 +111,13 @@ def load_environment(
         terrain_file=find("file", ground.file) if isinstance(ground, OwnMesh) else None,
         path_file=find("file", own_path) if own_path else None,
     )
+
+
+def read_environment_file(path: Path, changes: Mapping[str, Any] | None = None) -> EnvironmentFile:
+    content = read_content(path, changes)
+    if (task := str(content.get("task", "gait"))) not in FILES:
+        raise InputError(f"{path}: Unknown task '{task}'. {suggestion(task, FILES)}")
+    return validated(path, content, FILES[task])
 
 
 def _prepared(model: PathLike, settings: EnvironmentFile) -> Path:

@@ -6,18 +6,36 @@ from pydantic import Field, model_validator
 
 from osimrl.settings import NonNegative, Positive, Settings, Share, ShareSpan, Span
 from osimrl.simulator.fatigue import Fatigue
-from osimrl.tasks.grounds import Ground
+from osimrl.tasks.grounds import Ground, OwnMesh
+
+MAX_EPISODE_STEPS = 1_000_000
+MAX_FATIGUE_RATE = 1000  # per second; the work of a step grows with it
+
+Width = Annotated[float, Field(ge=1e-6, le=1e6)]  # a miss is divided by it
 
 
 class Episode(Settings):
-    duration: Positive = 10.0  # s
-    control_period: Positive = 0.02  # s
-    max_step: Positive | None = None  # s, of the compiled back end; by default chosen for the model
+    duration: Annotated[float, Field(gt=0, le=36_000)] = 10.0  # s
+    control_period: Annotated[float, Field(ge=1e-4, le=10)] = 0.02  # s
+    # s, of the compiled back end; by default chosen for the model
+    max_step: Annotated[float, Field(ge=1e-6, le=10)] | None = None
     dtype: Literal["float32", "float64"] = "float32"  # of the compiled back end
+
+    @model_validator(mode="after")
+    def _not_endless(self) -> "Episode":
+        if self.duration > MAX_EPISODE_STEPS * self.control_period:
+            raise ValueError(f"duration must be at most {MAX_EPISODE_STEPS:,} control periods")
+        return self
 
 
 class Tiring(Fatigue):
     initial_capacity: ShareSpan = (1.0, 1.0)  # drawn for each muscle and episode
+
+    @model_validator(mode="after")
+    def _not_instant(self) -> "Tiring":
+        if max(self.fatigue_rate, self.recovery_rate, self.recruitment_rate) > MAX_FATIGUE_RATE:
+            raise ValueError(f"the rates must be at most {MAX_FATIGUE_RATE} per second")
+        return self
 
 
 class EnvironmentFile(Settings):
@@ -30,6 +48,10 @@ class EnvironmentFile(Settings):
     # Factors on parameters, drawn anew for each episode.
     variation: dict[str, Span] = Field(default_factory=dict)
 
+    def named_files(self) -> list[tuple[str, str]]:
+        """Each key that names a file, and that name."""
+        return [("model", self.model), ("agents", self.agents)]
+
 
 class GaitReward(Settings):
     """Each term is exp(-(miss / width)^2), so it lies between 0 and 1."""
@@ -38,12 +60,12 @@ class GaitReward(Settings):
     goal: NonNegative = 0.1
     goal_measure: Literal["pelvis_position", "pelvis_velocity"] = "pelvis_position"
     velocity_share: Share = 0.1  # of imitation; the rest is for positions
-    angle_width: Positive = 0.2  # rad, RMS over the joints
-    pelvis_offset_width: Positive = 0.3  # m; the pelvis's position is imitated too
-    pelvis_height_width: Positive = 0.1  # m; and its height more closely, or toes catch
-    speed_width: Positive = 2.0  # rad/s, RMS over the joints
-    pelvis_position_width: Positive = 0.35  # m
-    pelvis_velocity_width: Positive = 0.5  # m/s
+    angle_width: Width = 0.2  # rad, RMS over the joints
+    pelvis_offset_width: Width = 0.3  # m; the pelvis's position is imitated too
+    pelvis_height_width: Width = 0.1  # m; and its height more closely, or toes catch
+    speed_width: Width = 2.0  # rad/s, RMS over the joints
+    pelvis_position_width: Width = 0.35  # m
+    pelvis_velocity_width: Width = 0.5  # m/s
     leg_width: NonNegative = 0.0  # rad; if set, each hip, knee and ankle is also scored by itself
     effort: NonNegative = 0.0  # the reward is multiplied by exp(-effort * mean activation)
     impact: NonNegative = 0.0  # taken off it for each body weight on a foot beyond 1.2
@@ -62,6 +84,10 @@ class GaitFile(EnvironmentFile):
     terrain: Ground | None = None  # None leaves the model its own floor, at y = 0
     reward: GaitReward = GaitReward()
     pushes: Pushes = Pushes()
+
+    def named_files(self) -> list[tuple[str, str]]:
+        mesh = [("terrain.file", self.terrain.file)] if isinstance(self.terrain, OwnMesh) else []
+        return [*super().named_files(), *(("motions", name) for name in self.motions), *mesh]
 
 
 class Channel(Settings):
@@ -88,7 +114,7 @@ class ArmReward(Settings):
     """Weights of costs. The squared error of the angles, in radians, has the weight 1."""
 
     effort: NonNegative = 1.0  # on the mean of stimulation ^ effort_power
-    effort_power: Positive = 2.0
+    effort_power: Annotated[float, Field(gt=0, le=100)] = 2.0
     jerk: NonNegative = 0.0  # on the squared jerk of the joints, in rad/s^3
     distance: NonNegative = 0.0  # on the error unsquared, which still pays for the last degree
 
@@ -168,6 +194,9 @@ class CableFile(EnvironmentFile):
     uncertainty: Uncertainty = Uncertainty()
     noise: Noise = Noise()
     reward: CableReward = CableReward()
+
+    def named_files(self) -> list[tuple[str, str]]:
+        return super().named_files() + ([("path.file", self.path.file)] if self.path.file else [])
 
 
 FILES: dict[str, type[EnvironmentFile]] = {"gait": GaitFile, "arm": ArmFile, "cable": CableFile}

@@ -7,7 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from osimrl import terrain
+from osimrl.errors import InputError
 from osimrl.model.mesh import Mesh
+from osimrl.model.mesh_formats import MAX_TRIANGLES
 from osimrl.settings import NonNegative, Positive, Settings, Span
 
 TRACK_WIDTH, TRACK_SPACING = 6.0, 7.0  # m
@@ -120,12 +122,19 @@ class Course(Settings):
         return [TRACK_SPACING * ((k + 1) // 2) * (-1) ** k for k in range(self.tracks)]
 
     def mesh(self) -> Mesh:
-        tracks = []
+        tracks: list[Mesh] = []
         for number, middle in enumerate(self.middles):
             random, rows = np.random.default_rng([self.seed, number]), [terrain.Row(0.0, 0.0)]
             for section in self.sections:
                 rows += [row for row in section.rows(rows[-1], random) if row != rows[-1]]
+                if rows[-1].x > terrain.MAX_LENGTH:
+                    raise InputError(f"a track is over the limit of {terrain.MAX_LENGTH:g} m long")
             tracks.append(terrain.solid([terrain.Row(-2.0, 0.0), *rows], middle, TRACK_WIDTH))
+            if sum(len(each.faces) for each in tracks) > MAX_TRIANGLES:
+                raise InputError(
+                    f"the course has more than the limit of {MAX_TRIANGLES:,} triangles. "
+                    "Ask for fewer tracks, or for fewer stairs and less uneven ground."
+                )
         return terrain.side_by_side(tracks)
 
 

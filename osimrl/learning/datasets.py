@@ -1,6 +1,7 @@
 """Recorded episodes as Minari data sets. docs/arm.md describes what ours add to that format."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,20 +13,23 @@ import numpy as np
 from gymnasium.spaces import Box
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
+from numpy.typing import NDArray
 
 from osimrl.errors import InputError, suggestion
-from osimrl.files import PathLike, existing_file, new_folder, read_text
+from osimrl.files import PathLike, new_folder, read_text
 from osimrl.learning import run_folder
 from osimrl.learning.checkpoint import read_checkpoint
 from osimrl.learning.episodes import Episode
 from osimrl.learning.policy import load_policy
 from osimrl.learning.replay import Replay
+from osimrl.learning.shared_folders import require_no_links_out
 from osimrl.tasks.arm import ArmTask
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.task import Task
 
 FORMAT_VERSION = 1
 MAX_NUMBERS = 200_000_000  # 800 MB in memory
+_MAX_METADATA_BYTES = 16 * 2**20
 _DATA, _METADATA, _ARRAYS = "data", "metadata.json", "main_data.hdf5"
 
 
@@ -95,28 +99,23 @@ class Dataset:
 
 
 def read_dataset(path: PathLike) -> Dataset:
+    """Not through Minari, which acts on what the metadata says: it may even import code."""
     folder = Path(path)
     if not (folder / _DATA / _METADATA).is_file():
         raise InputError(f"{folder}: not a data set, since it has no {_DATA}/{_METADATA}")
+    require_no_links_out(folder, [_DATA])
+    if not (arrays_file := folder / _DATA / _ARRAYS).is_file():
+        raise InputError(f"{folder}: damaged, since it has no {_DATA}/{_ARRAYS}")
     try:
-        own = _checked_metadata(folder / _DATA / _METADATA)
-        _require_own_arrays(existing_file(folder / _DATA / _ARRAYS))
-        stored = minari.MinariDataset(folder / _DATA)
-        notes = stored.storage.get_episode_metadata(range(len(stored)))
-        episodes = [
-            Episode(
-                np.asarray(each.observations, np.float32),
-                np.asarray(each.actions, np.float32),
-                np.asarray(each.rewards, np.float32),
-                terminated=bool(each.terminations[-1]),
-                subject=str(note.get("subject", "")),
-            )
-            for each, note in zip(stored.iterate_episodes(), notes, strict=True)
-        ]
-        dataset = Dataset(list(own["observations"]), list(own["actions"]), episodes, folder)
+        metadata = _checked_metadata(folder / _DATA / _METADATA)
+        with h5py.File(arrays_file, "r") as file:
+            stored = _OwnArrays(file, arrays_file)
+            episodes = [stored.episode(number) for number in range(metadata["total_episodes"])]
+        names = ([str(n) for n in metadata["osimrl"][key]] for key in ("observations", "actions"))
+        dataset = Dataset(next(names), next(names), episodes, folder)
     except InputError:
         raise
-    except (AssertionError, LookupError, OSError, TypeError, ValueError) as error:
+    except (LookupError, OSError, OverflowError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{folder}: damaged, or not written by osimrl ({error!r})") from None
     for number, each in enumerate(episodes):
         arrays = each.observations, each.actions, each.rewards
@@ -162,32 +161,54 @@ def _buffer(episode: Episode) -> EpisodeBuffer:
 
 
 def _checked_metadata(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _MAX_METADATA_BYTES:
+        raise InputError(f"{path}: larger than the limit of {_MAX_METADATA_BYTES // 2**20} MB")
     metadata = json.loads(read_text(path))
     if (version := metadata["osimrl"]["version"]) != FORMAT_VERSION:
         raise InputError(f"{path}: its format version is {version}. A newer osimrl may read it.")
-    # Without the spaces, Minari would import and run whatever code the file names.
+    # Without the spaces, a user who opens it in Minari would run whatever code the file names.
     if (
         not {"observation_space", "action_space"} <= {*metadata}
         or metadata["data_format"] != "hdf5"
     ):
         raise InputError(f"{path}: must state both spaces, and the format hdf5")
-    return dict(metadata["osimrl"])
+    return dict(metadata)
 
 
-def _require_own_arrays(path: Path) -> None:
+class _OwnArrays:
     """HDF5 can point into other files, and can hold far more than its own size."""
-    numbers = 0
 
-    def fault(name: str, link: Any) -> str | None:
-        nonlocal numbers
-        if not isinstance(link, h5py.HardLink):
-            return f"'{name}' is a link, which a data set may not hold"
-        if isinstance(array := file[name], h5py.Dataset):
-            if array.external or array.is_virtual:
-                return f"'{name}' lies in another file, which a data set may not use"
-            numbers += array.nbytes // 4
-        return f"holds more than {MAX_NUMBERS:,} numbers" if numbers > MAX_NUMBERS else None
+    def __init__(self, file: h5py.File, path: Path) -> None:
+        self._file, self._path, self._numbers = file, path, 0
 
-    with h5py.File(path, "r") as file:
-        if found := file.visititems_links(fault):
-            raise InputError(f"{path}: {found}")
+    def episode(self, number: int) -> Episode:
+        group = self._member(self._file, f"episode_{number}", h5py.Group)
+        observations, actions, rewards, terminations = (
+            self._array(group, name)
+            for name in ("observations", "actions", "rewards", "terminations")
+        )
+        subject = str(group.attrs.get("subject", ""))
+        return Episode(observations, actions, rewards.reshape(-1), bool(terminations[-1]), subject)
+
+    def _array(self, group: h5py.Group, name: str) -> NDArray[np.float32]:
+        array = self._member(group, name, h5py.Dataset)
+        if array.external or array.is_virtual:
+            raise self._fault(f"'{array.name}' lies in another file, which a data set may not use")
+        if array.dtype.kind not in "biuf":
+            raise self._fault(f"'{array.name}' holds something other than numbers")
+        self._numbers += max(array.size, math.prod(array.chunks or ()))  # chunks are read whole
+        if self._numbers > MAX_NUMBERS:
+            raise self._fault(f"holds more than {MAX_NUMBERS:,} numbers")
+        return np.asarray(array, np.float32)
+
+    def _member(self, group: h5py.Group, name: str, kind: type) -> Any:
+        if isinstance(group.get(name, getlink=True), h5py.SoftLink | h5py.ExternalLink):
+            raise self._fault(
+                f"'{name}' in '{group.name}' is a link, which a data set may not hold"
+            )
+        if not isinstance(member := group[name], kind):
+            raise self._fault(f"'{name}' in '{group.name}' is not a {kind.__name__}")
+        return member
+
+    def _fault(self, why: str) -> InputError:
+        return InputError(f"{self._path}: {why}")

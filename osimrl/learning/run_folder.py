@@ -10,6 +10,7 @@ from pydantic import Field
 
 from osimrl.errors import InputError, suggestion
 from osimrl.files import PathLike, bundled, write_atomically
+from osimrl.learning.shared_folders import require_no_links_out, require_own_files
 from osimrl.settings import Count, Settings, read_settings
 from osimrl.tasks.export import ENVIRONMENT_FILE
 
@@ -17,6 +18,8 @@ SETTINGS, CURVE, ENVIRONMENT = "settings.json", "curve.csv", "environment"
 POLICY, CHECKPOINT, LOCK = "policy.safetensors", "checkpoint.safetensors", ".lock"
 TENSORBOARD = "tensorboard"
 
+# All that is read or written. Bone meshes are also looked for in Geometry.
+_CONTENTS = SETTINGS, CURVE, ENVIRONMENT, POLICY, CHECKPOINT, LOCK, TENSORBOARD, "Geometry"
 _LIBRARIES = ("osimrl", "opensim", "llvmlite", "numpy", "torch")
 
 
@@ -53,6 +56,7 @@ def find_run(policy: PathLike) -> Path:
         return bundled("policies") / policy
     path = Path(policy)
     if (path / POLICY).is_file():
+        require_no_links_out(path, _CONTENTS)
         return path
     if (path / "transfer" / POLICY).is_file():
         raise InputError(f"{path} holds two runs. Name {path / 'transfer'} or {path / 'scratch'}.")
@@ -66,6 +70,8 @@ def environment_file(run: Path) -> PathLike:
     """The run's own copy. A shipped policy has none, and names a bundled one."""
     if run.parent == bundled("policies"):
         return read_run_settings(run).env
+    require_no_links_out(run, _CONTENTS)
+    require_own_files(run / ENVIRONMENT / ENVIRONMENT_FILE)
     return run / ENVIRONMENT / ENVIRONMENT_FILE
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from osimrl import InputError, read_motion
+from osimrl import InputError, read_motion, read_stimulation_logs
 from osimrl.files import bundled
 from osimrl.model.loader import LoadedModel
 from osimrl.settings import parse_changes
@@ -69,6 +69,20 @@ def test_a_header_that_lacks_a_column_says_which(tmp_path):
 
     with pytest.raises(InputError, match="Line 2 lacks return"):
         read_table(tmp_path / "curve.csv", ["samples", "return"])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"), [("60,0,0", "'shoulder' would be 60 rad"), ("1,0,1e20", "'elbow_speed'")]
+)
+def test_a_log_whose_unit_cannot_be_right_is_refused(row, message, tmp_path):
+    header = "time,shoulder,shoulder_speed,elbow_speed,elbow,shoulder_target,elbow_target"
+    rows = f"0,1,0,0,1,1,1,0,0,0,0\n0.1,{row},1,1,1,0,0,0,0"
+    (tmp_path / "p1.csv").write_text(
+        f"inDegrees=no\n{header},biceps,triceps,pectoralis,deltoid\n{rows}"
+    )
+
+    with pytest.raises(InputError, match=rf"p1\.csv, line 4: {message}"):
+        read_stimulation_logs([tmp_path / "p1.csv"])
 
 
 def test_small_angles_follow_a_unit_that_is_stated_as_true(tmp_path):

@@ -16,9 +16,10 @@ from osimrl.motion.files import in_degrees
 from osimrl.tables import Table, read_table
 from osimrl.tasks.arm import ArmTask
 from osimrl.tasks.config import load_environment
-from osimrl.tasks.task import Indices
+from osimrl.tasks.task import RUNAWAY_SPEED, Indices
 
 _TIMING = 0.2  # of a control period, by which a row may be early or late
+_LARGEST_ANGLE = 2 * np.pi  # rad
 _PAUSE = 1.5  # control periods without a row, after which a new episode begins
 
 
@@ -63,6 +64,9 @@ def _read(path: Path, task: ArmTask, degrees: bool | None, known: dict[str, str]
     unit = np.radians(1) if degrees else 1.0
     angles, wanted = np.hsplit(unit * angles, 2)
     rates = unit * columns(speeds) if any(map(table.has, speeds)) else None
+    _require_within(table, joints + targets, np.hstack([angles, wanted]), _LARGEST_ANGLE, "rad")
+    if rates is not None:
+        _require_within(table, speeds, rates, RUNAWAY_SPEED, "rad/s")
     subjects = _labels(table, ["subject"], path.stem, known)
     trials = _labels(table, ["trial", "episode"], "", {})
     breaks = np.diff(time) > _PAUSE * task.period
@@ -89,6 +93,15 @@ def _labels(table: Table, columns: list[str], first: str, known: dict[str, str])
     cells = next((table.words(name) for name in columns if table.has(name)), [""] * len(table.rows))
     filled = list(accumulate(cells, lambda above, cell: cell or above, initial=first))[1:]
     return [known.setdefault(normalize("NFKC", each).casefold(), each) for each in filled]
+
+
+def _require_within(table: Table, names: list[str], values: Array, most: float, unit: str) -> None:
+    if len(beyond := np.argwhere(abs(values) > most)):
+        row, column = beyond[0]
+        raise InputError(
+            f"{table.path}, line {table.lines[row]}: '{names[column]}' would be "
+            f"{values[row, column]:.3g} {unit}, which no arm reaches. Is the unit of angles right?"
+        )
 
 
 def _require_steady(table: Table, rows: Indices, time: Array, period: float) -> None:

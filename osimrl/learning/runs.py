@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from osimrl.errors import InputError
@@ -87,10 +87,14 @@ class Run:
             "warm_start": (settings.warm_start, self.warm_start if self.init else None),
             "leave_out": (settings.leave_out, self.leave_out),
             "backend": (settings.backend, self.backend),
-            # By their last names, since a study's folder may have moved.
-            "init": (Path(settings.init or "").name, Path(self.init or "").name),
-            "data": (Path(settings.data or "").name, Path(self.data or "").name),
+            "init": (_last_name(settings.init), _last_name(self.init)),
+            "data": (_last_name(settings.data), _last_name(self.data)),
         }
         then = exported_hashes(load_environment(run_folder.environment_file(folder)))
         files = {name for name, _ in then.items() ^ exported_hashes(self.environment()).items()}
         return [key for key, (had, has) in pairs.items() if had != has] + sorted(files)
+
+
+def _last_name(path: PathLike | None) -> str:
+    """What stays when a study's folder moves, even from Windows, which reads both separators."""
+    return PureWindowsPath(path or "").name

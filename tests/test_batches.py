@@ -12,8 +12,8 @@ import osimrl
 from osimrl import InputError, Run, train_all
 from osimrl.cluster import parcels
 from osimrl.cluster.parcels import Courier
+from osimrl.cores import usable_cores
 from osimrl.files import bundled
-from osimrl.learning.jobs import usable_cores
 
 
 def travelled(courier):

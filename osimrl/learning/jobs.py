@@ -2,12 +2,12 @@
 
 import contextlib
 import multiprocessing
-import os
 import queue
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from osimrl.cores import usable_cores
 from osimrl.errors import InputError, SimulationError
 from osimrl.learning.training import Status
 
@@ -16,13 +16,6 @@ Job = Callable[..., Any]
 Report = Callable[[str, Status], None]
 
 USERS_ERRORS = InputError, SimulationError, OSError  # passed on without a traceback
-
-
-def usable_cores() -> int:
-    """Those that this process may use, which under SLURM or taskset are not all the machine's."""
-    if hasattr(os, "sched_getaffinity"):  # only Linux has it
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def run_jobs(

@@ -74,9 +74,9 @@ class Run:
         return load_environment(self.env, self.model, self.all_changes())
 
     def options(self) -> dict[str, Any]:
-        """The arguments of `train` that name no file."""
+        """The arguments of `train` that name no file. Runs go side by side, one to a core."""
         names = "seed", "samples", "warm_start", "leave_out", "backend"
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in names} | {"threads": 1}
 
     def _differences(self) -> list[str]:
         folder = Path(self.folder)

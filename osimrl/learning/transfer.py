@@ -72,6 +72,7 @@ def transfer(
             "out": folder / arm,
             "seed": seed,
             "resume": begun,
+            "threads": 1,
         }
         jobs[arm]["samples"] = samples or (None if begun else min(DEFAULT_SAMPLES, usual))
     jobs["transfer"] |= {"init": source, "warm_start": warm_start}

@@ -6,7 +6,7 @@ import socket
 from dataclasses import replace
 
 import pytest
-from test_cluster import ARM, contents
+from test_cluster import ARM, WALKER, contents
 
 import osimrl
 from osimrl import InputError, Run, train_all
@@ -14,6 +14,7 @@ from osimrl.cluster import parcels
 from osimrl.cluster.parcels import Courier
 from osimrl.cores import usable_cores
 from osimrl.files import bundled
+from osimrl.learning.claims import ARRIVING
 
 
 def travelled(courier):
@@ -79,14 +80,32 @@ def test_a_stop_while_a_run_arrives_leaves_one_that_goes_on_here(tmp_path, monke
         run = Run(tmp_path / "runs" / str(writes), "fes-reach", 0, 30, changes=ARM)
         (courier := Courier(run)).pack()
         arrive(courier, first, writes)
-        assert not any(run.folder.iterdir())
+        assert not run.begun
 
         courier.receive(first)
         arrive(courier, last, writes)
         assert not run.finished
         osimrl.train("fes-reach", run.folder, changes=ARM, resume=True)
         assert contents(run.folder) == contents(whole)
-    assert changed >= 3 and len(list((tmp_path / "runs").iterdir())) == changed
+    assert changed >= 3
+
+
+def test_a_run_that_was_killed_as_it_began_is_unfinished(tmp_path):
+    osimrl.train("fes-reach", tmp_path, samples=30, changes=ARM)
+    (tmp_path / "curve.csv").unlink()
+    (tmp_path / "environment").rename(tmp_path / ARRIVING)
+
+    assert not Run(tmp_path, "fes-reach", samples=30, changes=ARM).finished
+
+
+def test_a_transfer_that_was_killed_before_its_runs_began_resumes(tmp_path):
+    (tmp_path / "scratch" / ARRIVING).mkdir(parents=True)
+
+    result = osimrl.transfer(
+        "amputee-level", "amputee-level", tmp_path, changes=WALKER, samples=1, resume=True
+    )
+
+    assert result["area_ratio"] > 0
 
 
 def test_a_run_that_another_process_wrote_meanwhile_is_left_alone(tmp_path):

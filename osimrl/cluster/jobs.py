@@ -13,7 +13,7 @@ from typing import Any
 from osimrl.cluster.connection import connected
 from osimrl.errors import InputError, SimulationError
 from osimrl.learning.jobs import USERS_ERRORS, Job
-from osimrl.learning.training import Status
+from osimrl.learning.loop import Status
 
 MOST_TRIES = 5
 _TICK = 0.5  # s between looks at the workers, and between one job's reports of its status

@@ -2,24 +2,26 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from osimrl.errors import InputError, SimulationError
-from osimrl.files import new_folder, write_atomically
+from osimrl.files import write_atomically
 from osimrl.learning import run_folder
+from osimrl.learning.claims import ARRIVING, claimed, require_vacant
+from osimrl.learning.loop import Status
+from osimrl.learning.run_folder import CHECKPOINT, CURVE, ENVIRONMENT, POLICY, SETTINGS, TENSORBOARD
 from osimrl.learning.runs import Run
-from osimrl.learning.training import Status, train
+from osimrl.learning.training import train
 from osimrl.tasks.config import load_environment
 from osimrl.tasks.export import ENVIRONMENT_FILE, export
 
 Files = dict[str, bytes]  # by their paths within a folder, with forward slashes
 
 HOMEWARD_INTERVAL = 60.0  # s between copies of an unfinished run
+_OF_A_RUN = SETTINGS, ENVIRONMENT, CHECKPOINT, POLICY, TENSORBOARD, CURVE
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Parcel:
                 home = {key: self.names[key] for key in ("env", "init", "data")}
                 settings = run_folder.read_run_settings(out)
                 settings.model_copy(update={**home, "changes": self.changes}).save(out)
-            send(_read(out))
+            send(_read(out, _OF_A_RUN))
 
         def report(status: Status) -> None:
             nonlocal due
@@ -78,62 +80,59 @@ class Courier:
     def pack(self) -> Parcel:
         """The run goes on from the last checkpoint that is here."""
         run, folder = self._run, self._folder
-        if not run.begun:
-            new_folder(folder)
-        self._known_curve = self._curve()
         with tempfile.TemporaryDirectory() as temporary:
             export(run.environment(), temporary)
-            folders = {"env": _read(Path(temporary)), "out": {}}
-        if (folder / run_folder.CHECKPOINT).is_file():
-            folders["out"] = _read(folder)
-        elif run.init:
-            policy = run_folder.find_run(run.init) / run_folder.POLICY
-            folders["init"] = {run_folder.POLICY: policy.read_bytes()}
+            folders = {"env": _read(Path(temporary), ["."]), "out": {}}
+        if not run.begun:
+            require_vacant(folder)
+        with claimed(folder):
+            self._known_curve = self._curve()
+            if (folder / CHECKPOINT).is_file():
+                folders["out"] = _read(folder, _OF_A_RUN)
+        if run.init and not folders["out"]:
+            folders["init"] = _read(run_folder.find_run(run.init), [POLICY])
         if run.data:
-            folders["data"] = _read(Path(run.data))
+            folders["data"] = _read(Path(run.data), ["data"])
         paths = {"env": run.env, "out": folder, "init": run.init, "data": run.data}
         names = {key: str(path) if path else None for key, path in paths.items()}
         return Parcel(folders, names, run.all_changes(), run.options(), HOMEWARD_INTERVAL)
 
     def receive(self, files: Files) -> None:
-        """A stop at any moment leaves no run, or one that can be resumed."""
-        if self._run.begun:
-            self._update(self._folder, files)
-            return
-        folder = self._folder.resolve()
-        with tempfile.TemporaryDirectory(prefix=".arriving-", dir=folder.parent) as temporary:
-            self._update(new_folder(Path(temporary, "run")), files)
-            new_folder(folder).rmdir()
-            Path(temporary, "run").rename(folder)
-
-    def _update(self, folder: Path, files: Files) -> None:
-        busy = InputError(f"{self._folder} is being written by another process")
-        try:
-            with FileLock(folder / run_folder.LOCK, timeout=0):
-                if self._curve() != self._known_curve:
-                    raise busy
-                _write(folder, files)
-        except Timeout:
-            raise busy from None
-        self._known_curve = files[run_folder.CURVE]
+        """In the order of a local run, so that a stop leaves no run, or one that can go on."""
+        folder = self._folder
+        with claimed(folder):
+            if self._curve() != self._known_curve:
+                raise InputError(f"{folder} is being written by another process")
+            if not self._run.begun:
+                _write(folder / ARRIVING, _inside(ENVIRONMENT, files))
+                write_atomically(folder / SETTINGS, files[SETTINGS])
+                (folder / ARRIVING).rename(folder / ENVIRONMENT)
+            _write(folder, files)
+        self._known_curve = files[CURVE]
 
     def _curve(self) -> bytes | None:
-        path = self._folder / run_folder.CURVE
+        path = self._folder / CURVE
         return path.read_bytes() if path.is_file() else None
 
 
-def _read(folder: Path) -> Files:
-    """Without hidden files: a lock, or what a stopped write has left."""
+def _inside(folder: str, files: Files) -> Files:
+    prefix = f"{folder}/"
+    return {name.removeprefix(prefix): files[name] for name in files if name.startswith(prefix)}
+
+
+def _read(folder: Path, names: Iterable[str]) -> Files:
+    """These files and folders, without the hidden files that a stopped write may have left."""
     return {
         path.relative_to(folder).as_posix(): path.read_bytes()
-        for path in folder.rglob("[!.]*")
+        for name in names
+        for path in [folder / name, *(folder / name).rglob("[!.]*")]
         if path.is_file()
     }
 
 
 def _write(folder: Path, files: Files) -> None:
     """The curve goes last, since it says whether a run is finished."""
-    for name in sorted(files, key=lambda name: name == run_folder.CURVE):
+    for name in sorted(files, key=lambda name: name == CURVE):
         path = folder / name
         if not (path.is_file() and path.read_bytes() == files[name]):
             path.parent.mkdir(parents=True, exist_ok=True)

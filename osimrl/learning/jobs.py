@@ -9,7 +9,7 @@ from typing import Any
 
 from osimrl.cores import usable_cores
 from osimrl.errors import InputError, SimulationError
-from osimrl.learning.training import Status
+from osimrl.learning.loop import Status
 
 # A job is a picklable function that takes `on_progress`, and returns something picklable.
 Job = Callable[..., Any]

@@ -8,6 +8,7 @@ from typing import Any
 from osimrl.errors import InputError
 from osimrl.files import PathLike
 from osimrl.learning import run_folder
+from osimrl.learning.claims import ARRIVING, claimed
 from osimrl.learning.curves import Curve, read_curve
 from osimrl.learning.warm_start import with_design_of
 from osimrl.model.outline import Array
@@ -81,6 +82,9 @@ class Run:
     def _differences(self) -> list[str]:
         folder = Path(self.folder)
         settings = run_folder.read_run_settings(folder)
+        if (folder / ARRIVING).exists():
+            with claimed(folder):  # which completes a beginning that was cut short
+                pass
         pairs = {
             "seed": (settings.seed, self.seed),
             "samples": (settings.samples, settings.samples if self.any_length else self.budget),

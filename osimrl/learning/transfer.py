@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from osimrl.files import PathLike, new_folder, write_atomically
+from osimrl.learning.claims import is_vacant
 from osimrl.learning.curves import compare, read_curve
 from osimrl.learning.evaluation import evaluate
 from osimrl.learning.jobs import run_jobs
+from osimrl.learning.loop import Status
 from osimrl.learning.plots import transfer_figure
 from osimrl.learning.run_folder import CURVE, SETTINGS, read_run_settings
-from osimrl.learning.training import Status, check_budget, train
+from osimrl.learning.training import check_budget, train
 from osimrl.learning.warm_start import starting_policy, with_design_of
 from osimrl.pictures import save
 from osimrl.tasks.config import load_environment
@@ -58,7 +60,7 @@ def transfer(
     task.reset()
     starting_policy(task, 0, source, warm_start)
     folder = Path(out)
-    if not (resume and any((folder / arm / SETTINGS).exists() for arm in ARMS)):
+    if not (resume and _can_go_on(folder)):
         new_folder(folder)
 
     usual = task.environment.agents.samples
@@ -98,6 +100,13 @@ def transfer(
     write_atomically(folder / RESULT, (json.dumps(result, indent=2) + "\n").encode())
     save(transfer_figure(curves[0], curves[1], result), folder / PLOT)
     return result
+
+
+def _can_go_on(folder: Path) -> bool:
+    """Whether it holds a run, or only what a stop leaves before either run exists."""
+    if any((folder / arm / SETTINGS).exists() for arm in ARMS):
+        return True
+    return folder.is_dir() and all(p.name in ARMS and is_vacant(p) for p in folder.iterdir())
 
 
 def _train_and_evaluate(**options: Any) -> dict[str, Any]:

@@ -11,8 +11,9 @@ from osimrl.cluster.jobs import run_on_ray
 from osimrl.cluster.parcels import Courier, Files
 from osimrl.errors import InputError
 from osimrl.learning.jobs import Job, Report, run_jobs
+from osimrl.learning.loop import Status
 from osimrl.learning.runs import Run
-from osimrl.learning.training import Status, check_budget, train
+from osimrl.learning.training import check_budget, train
 from osimrl.progress import progress_bars
 
 

@@ -16,8 +16,8 @@ from torch.distributions import Normal, kl_divergence
 from osimrl.extras import optional
 from osimrl.files import PathLike
 from osimrl.learning.gssm import Gssm
+from osimrl.learning.loop import Status
 from osimrl.learning.networks import one_thread
-from osimrl.learning.training import Status
 from osimrl.model.outline import Array
 from osimrl.pictures import BLACK, BLUE, RED, panels, save
 from osimrl.studies.batches import compute_all

@@ -27,7 +27,7 @@ from osimrl.tasks.kinds import make_task
 MODEL = bundled("models") / "gait1415+2.osim"
 STEPS, PERIOD, STEP, BATCH, TRIALS = 40, 0.01, 1e-3, 1024, 16
 # The pelvis's x and y, in metres.
-STANDING = {"level": (0, 0.95), "ramp": (2, 1.22), "stairs": (0.7, 1.46), "uneven": (1, 0.97)}
+STANDING = {"level": (0, 0.95), "ramp": (2, 1.235), "stairs": (0.7, 1.46), "uneven": (1, 0.97)}
 PUBLIC = "arm26", "gait10dof18musc", "gait14dof22musc_20170320", "gait2392_thelen2003muscle"
 
 

@@ -23,12 +23,12 @@ def bundled(folder: str) -> Path:
     return Path(str(resources.files(f"_osimrl_data.{folder}")))
 
 
-def existing_file(path: PathLike) -> Path:
+def existing_file(path: PathLike, limit: float = MAX_FILE_BYTES) -> Path:
     path = Path(path)
     if not path.is_file():
         raise InputError(f"{path}: {'is a folder' if path.is_dir() else 'no such file'}")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MB")
+    if path.stat().st_size > limit:
+        raise InputError(f"{path}: larger than the limit of {limit // 2**20} MB")
     return path
 
 

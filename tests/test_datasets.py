@@ -88,6 +88,8 @@ def test_a_subject_that_is_left_out_has_no_effect(runs, saved, tmp_path):
     assert policies[0] == policies[1] != policies[2]
     with pytest.raises(InputError, match=r"no subject 'typicl'. Did you mean 'typical'"):
         osimrl.train("fes-reach", tmp_path / "d", data=saved, leave_out="typicl")
+    with pytest.raises(InputError, match=r"began with --data .* give that again"):
+        osimrl.train("fes-reach", both, resume=True, **options)
     with pytest.raises(InputError, match="did not begin on the episodes"):
         osimrl.train("fes-reach", both, data=alone, resume=True, **options)
 

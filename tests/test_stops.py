@@ -123,7 +123,7 @@ def brief(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "number", range(8), ids=["settings", "environment", *["checkpoint", "policy", "curve"] * 2]
+    "number", range(8), ids=["settings", "environment", *["policy", "checkpoint", "curve"] * 2]
 )
 def test_a_kill_just_before_each_file_appears(number, brief, context, tmp_path):
     options, whole = brief[0] | {"out": tmp_path}, brief[1]
@@ -178,7 +178,8 @@ def test_a_full_disk_is_named_and_leaves_the_last_checkpoint(brief, tmp_path):
 
     assert ended.returncode == 1 and "Traceback" not in ended.stderr
     assert f"Error: {run / 'checkpoint.safetensors'} cannot be written: File too" in ended.stderr
-    assert stored(run) | {"settings.json": 0} == before | {"settings.json": 0}
+    assert stored(run).keys() == before.keys()
+    assert stored(run)["checkpoint.safetensors"] == before["checkpoint.safetensors"]
     osimrl.train(**brief[0] | {"samples": 90}, out=run, resume=True)
     assert read_curve(run / "curve.csv").samples[-1] == 90
 

@@ -69,8 +69,12 @@ class Design(Settings):
         )
 
     @property
-    def hidden_weights(self) -> int:
-        return sum(first * second for first, second in pairwise(self.layers))
+    def least_weights(self) -> int:
+        """A bound that is known before any memory is taken for them."""
+        seen, driven = len(self.interface.observations), len(self.interface.actuators)
+        inputs = seen + self.history * (len(self.interface.sensed_columns) + driven)
+        sizes = inputs, *self.layers, driven * (self.branch_levels or 1)
+        return sum(first * second for first, second in pairwise(sizes))
 
     def difference_from(self, other: "Design") -> tuple[str, Any, Any] | None:
         """The first key that keeps the weights from serving the other, and its two values."""

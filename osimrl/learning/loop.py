@@ -49,10 +49,11 @@ class Loop:
         interval = max(1, min(self._options.evaluation_interval, updates // FEWEST_EVALUATIONS))
         if checkpoint.exists():
             self._curve = restore_checkpoint(checkpoint, trainer)
+            self._policy.save(self._run / run_folder.POLICY)  # it may be ahead of the checkpoint
         else:
             self._evaluate(Episodes(), last=False)
         with closing(Board(self._run / run_folder.TENSORBOARD)) as board:
-            self._publish(board)  # a stop may have come between the checkpoint and the other files
+            self._publish(board)
             episodes = Episodes()
             while True:
                 scores = self._curve[-1]["return"], self._curve[-1]["success_rate"]
@@ -74,6 +75,7 @@ class Loop:
             | {f"training_{name}": count for name, count in vars(episodes).items()}
         )
         self._trainer.settle()
+        self._policy.save(self._run / run_folder.POLICY)  # first, since resuming reads its design
         if last or time.monotonic() >= self._checkpoint_due:
             began = time.monotonic()
             save_checkpoint(self._run / run_folder.CHECKPOINT, self._trainer, self._curve)
@@ -83,7 +85,6 @@ class Loop:
     def _publish(self, board: Board) -> None:
         """The curve goes last, since it says whether a run is finished."""
         board.show(self._curve)
-        self._policy.save(self._run / run_folder.POLICY)
         run_folder.write_curve(self._run, self._curve)
 
     def _require_few_diverged(self, episodes: Episodes) -> None:

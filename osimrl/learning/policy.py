@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from pydantic import ValidationError
 from torch import Tensor
 
 from osimrl.errors import InputError
@@ -142,14 +141,16 @@ def load_policy(policy: PathLike) -> Policy:
     tensors, notes = read_tensors(path, FORMAT_VERSION)
     try:
         designs = {name: Design(**each) for name, each in notes["agents"].items()}
-        if sum(each.hidden_weights for each in designs.values()) > path.stat().st_size:
+        if sum(each.least_weights for each in designs.values()) > path.stat().st_size:
             raise TypeError("It is too small for the layers that it names.")
         with torch.random.fork_rng([]):
             networks = {name: design.network() for name, design in designs.items()}
         torch.nn.ModuleDict(networks).load_state_dict(tensors)
-    except (AttributeError, KeyError, TypeError, RuntimeError, ValidationError) as error:
+        if not all(torch.isfinite(each).all() for each in tensors.values()):
+            raise ValueError("Its weights are not all finite.")
+        return Policy(designs, networks)
+    except (AttributeError, LookupError, TypeError, RuntimeError, ValueError) as error:
         raise InputError(f"{path}: not an osimrl policy. {error}") from None
-    return Policy(designs, networks)
 
 
 def _differences(what: str, own: list[str], other: list[str]) -> list[str]:

@@ -80,10 +80,12 @@ def train(
         if begun := resume and (run / run_folder.SETTINGS).is_file():
             held.enter_context(claimed(run))
             settings = run_folder.read_run_settings(run)
-            init, warm_start = settings.init, settings.warm_start or warm_start
-            data, leave_out = data or settings.data, settings.leave_out
+            warm_start, leave_out = settings.warm_start or warm_start, settings.leave_out
         restoring = begun and (run / run_folder.CHECKPOINT).exists()
-        source = run if begun and (run / run_folder.POLICY).is_file() else init
+        if begun:
+            init = None if restoring else _given_again(run, "--init", settings.init, init)
+            data = _given_again(run, "--data", settings.data, data)
+        source = run if restoring else init
         if source and not isinstance(env, Environment):
             changes = with_design_of(source, env, model, changes)
         environment = load_environment(env, model, changes)
@@ -95,7 +97,7 @@ def train(
                 raise InputError(f"{run} did not begin on the episodes that {data} holds now")
             seed = settings.seed
             settings = settings.model_copy(update={"samples": max(samples or 0, settings.samples)})
-        policy = starting_policy(task, seed or 0, None if restoring else init, warm_start)
+        policy = starting_policy(task, seed or 0, init, warm_start)
         trainer = _trainer(task, policy, seed or 0, episodes)
         if not begun:  # only now, so that bad input writes nothing
             require_vacant(run)
@@ -129,6 +131,15 @@ def train(
 def check_budget(samples: int | None, seed: int | None) -> None:
     if (samples is not None and samples < 1) or not 0 <= (seed or 0) < EVALUATION_SEED:
         raise InputError(f"samples must be at least 1, and the seed 0 to {EVALUATION_SEED - 1}")
+
+
+def _given_again(run: Path, option: str, stored: str | None, given: PathLike | None) -> Any:
+    """A run may come from anyone, so the paths in its settings are not followed."""
+    if stored is None or stored in run_folder.shipped_policies():
+        return stored
+    if given is None:
+        raise InputError(f"{run} began with {option} {stored}. To resume it, give that again.")
+    return given
 
 
 def _task(environment: Environment, backend: str, threads: int, source: PathLike | None) -> Task:

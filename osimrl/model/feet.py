@@ -10,7 +10,7 @@ from osimrl.errors import InputError
 from osimrl.files import bundled, write_atomically
 from osimrl.model.contact_sets import CONTACT_FORCES
 from osimrl.model.loader import TERRAIN
-from osimrl.model.opensim_api import cause, components, concrete, opensim
+from osimrl.model.opensim_api import cause, components, concrete, opensim, save_xml
 from osimrl.model.proofread import proofread
 
 # As in gait1415+2: the bone, the mesh, and its place in metres.
@@ -33,11 +33,11 @@ def with_our_feet(path: Path) -> Path:
         return path
     _replace_contact(model, path)
     with tempfile.TemporaryDirectory() as folder:  # OpenSim cannot write to every path
-        model.printToXML(str(Path(folder, "model.osim")))
+        save_xml(model, Path(folder, "model.osim"))
         content = Path(folder, "model.osim").read_bytes()
     copy = cache_folder() / f"{path.stem}-{hashlib.sha256(content).hexdigest()[:16]}.osim"
     copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_atomically(copy, content)
+    write_atomically(copy, content, private=True)
     return copy
 
 

@@ -1,11 +1,13 @@
 """The one import of OpenSim, and helpers that copy values out of its objects."""
 
+import errno
 import os
 import re
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -61,6 +63,13 @@ def members(owner: Any, name: str) -> list[Any]:
     """The objects of a set-valued property. Works for sets that have no Python class."""
     objects = owner.getPropertyByName(name).getValueAsObject().getPropertyByName("objects")
     return [objects.getValueAsObject(index) for index in range(objects.size())]
+
+
+def save_xml(model: Any, path: Path) -> None:
+    try:
+        model.printToXML(str(path))
+    except RuntimeError:
+        raise OSError(errno.EIO, f"OpenSim cannot write {path}. Is its disk full?") from None
 
 
 def cause(error: RuntimeError) -> str:

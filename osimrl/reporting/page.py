@@ -51,7 +51,7 @@ def report(
     scratch = Path(first) / "scratch"
     is_transfer = (Path(first) / "transfer" / POLICY).is_file() and (scratch / CURVE).is_file()
     runs = (
-        [Path(first) / "transfer"]
+        [find_run(Path(first) / "transfer")]
         if is_transfer
         else [run for each in given for run in _runs(each)]
     )
@@ -66,7 +66,7 @@ def report(
         figures, more = _FIGURES[environment.settings.task](recording, scene.loading)
         comparison = None
         if is_transfer:
-            curves = read_curve(runs[0] / CURVE), read_curve(scratch / CURVE)
+            curves = read_curve(runs[0] / CURVE), read_curve(find_run(scratch) / CURVE)
             comparison = compare(*curves)
             figures["Transfer beside scratch"] = transfer_figure(*curves, comparison)
         elif curves_files := [run / CURVE for run in runs if (run / CURVE).is_file()]:

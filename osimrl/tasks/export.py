@@ -11,7 +11,7 @@ import tomli_w
 from osimrl.files import PathLike, new_folder
 from osimrl.model.contact_files import display_files
 from osimrl.model.loader import TERRAIN, LoadedModel, open_model
-from osimrl.model.opensim_api import components, opensim
+from osimrl.model.opensim_api import components, opensim, save_xml
 from osimrl.tasks.config import Environment, load_environment
 from osimrl.tasks.environment_file import CableFile
 
@@ -30,7 +30,7 @@ def export(env: PathLike | Environment, out: PathLike, model: PathLike | None = 
         scene, _ = open_model(environment.model, terrain, staging)
         for shape in components(scene, opensim.ContactMesh):
             shape.set_filename(Path(shape.getFilename()).name)
-        scene.printToXML(str(staging / "model.osim"))
+        save_xml(scene, staging / "model.osim")
         for file in staging.iterdir():
             shutil.copyfile(file, folder / file.name)
         for _, file in display_files(scene, environment.model):

@@ -1,12 +1,14 @@
 """Reads an environment's motions, and fits them to its model and ground where they need it."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from osimrl.cache import cached_arrays
+from osimrl.cores import usable_cores
 from osimrl.errors import InputError
 from osimrl.files import source_digest
 from osimrl.model.describe import describe
@@ -110,18 +112,22 @@ class Motions:
             raise InputError(f"{self._environment.path}: several tracks need pelvis_tz to be free")
         cycles = [starting_on_the_right(cycle, landmarks) for cycle in cycles]
 
+        def fit_one(middle: float) -> Array:
+            try:
+                track = retarget.fit_to_track(cycles, landmarks, Profile.of(mesh, middle))
+            except InputError as error:
+                raise InputError(f"{self._environment.path}: {error}") from None
+            track.poses[:, self._walker.position[2:]] += middle
+            return np.column_stack([track.time, track.phases, track.poses])
+
         def fit_all() -> dict[str, Array]:
             arrays = {}
-            with progress_bars(transient=True) as bars:
-                for number, middle in enumerate(middles):
-                    if number:
-                        bars.show("fitting the gait to each track", number, len(middles))
-                    try:
-                        track = retarget.fit_to_track(cycles, landmarks, Profile.of(mesh, middle))
-                    except InputError as error:
-                        raise InputError(f"{self._environment.path}: {error}") from None
-                    track.poses[:, self._walker.position[2:]] += middle
-                    arrays[str(number)] = np.column_stack([track.time, track.phases, track.poses])
+            # The time goes to SciPy's and NumPy's loops, which let other threads run.
+            with progress_bars(transient=True) as bars, ThreadPoolExecutor(usable_cores()) as pool:
+                for number, table in enumerate(pool.map(fit_one, middles)):
+                    arrays[str(number)] = table
+                    if len(middles) > 1:
+                        bars.show("fitting the gait to each track", number + 1, len(middles))
             return arrays
 
         gaits = [

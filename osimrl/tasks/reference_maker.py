@@ -22,6 +22,7 @@ from osimrl.tasks.grounds import Course, OwnMesh, Uneven
 from osimrl.tasks.motions import Motions
 from osimrl.tasks.walker import Walker
 
+_MOST_DRAWN = 50  # strides; more would only blacken the picture, and slowly
 _COLOURS = "#0072B2", "#D55E00"  # right and left
 
 
@@ -101,7 +102,7 @@ def _plot(
         for row in rows:
             name = walker.names[row]
             colour = _COLOURS[name.endswith("_l")]
-            recorded = np.degrees(found.poses[..., row].T)
+            recorded = np.degrees(found.poses[:: -(-len(found.poses) // _MOST_DRAWN), :, row].T)
             axes[joint].plot(100 * fitted.phases, recorded, color=colour, alpha=0.3, linewidth=0.8)
             axes[joint].plot(
                 100 * fitted.phases,

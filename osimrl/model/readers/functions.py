@@ -64,6 +64,8 @@ def _value(function: Any, x: float) -> float:
 def _piecewise(function: Any, inside: int, outside: int) -> Piecewise:
     """Recovered from values, given the degree between the knots and the degree beyond them."""
     knots = [function.getX(index) for index in range(function.getSize())]
+    if not knots:
+        raise NoEquationsError(f"a {function.getConcreteClassName()} without points")
     edges = [knots[0] - 1, *knots, knots[-1] + 1]
     degrees = [outside, *[inside] * (len(knots) - 1), outside]
     pieces = []

@@ -26,12 +26,13 @@ def connected(address: str) -> Iterator[Any]:
         _require_answer(address)
     try:
         # The variable counts Ray's tries to reach the head, which by default take minutes.
-        with _quiet(), patch.dict(os.environ, RAY_gcs_server_port_wait_time_s="2"):
+        with _quiet(), patch.dict(os.environ, RAY_gcs_server_port_wait_time_s="1"):
             ray.init(address, log_to_driver=False, logging_level="error")
     except ConnectionError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[-1]  # above it is a traceback
         raise InputError(
             f"Cannot join a Ray cluster at {address}. This must run on one of its nodes, and have "
-            f"its token. Ray says: {error.__cause__ or error}"
+            f"its token. Ray says: {cause}"
         ) from None
     try:
         yield ray

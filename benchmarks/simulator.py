@@ -12,9 +12,9 @@ from timing import SHARED, heading, in_turns, rate, seconds, show
 import osimrl
 from osimrl import Simulator, terrain
 from osimrl.compiler.cache import kernel_of
-from osimrl.compiler.emit import count_uses
 from osimrl.compiler.flow import loop
 from osimrl.compiler.trace import trace
+from osimrl.compiler.uses import count_uses
 from osimrl.files import bundled
 from osimrl.model.describe import describe
 from osimrl.model.loader import LoadedModel

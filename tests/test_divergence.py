@@ -9,7 +9,7 @@ from test_ippo import COUNT, DISCOUNT, Toy, output, trained
 from test_off_policy import SMALL
 
 import osimrl
-from osimrl.learning.ippo import VALUE_SCALE
+from osimrl.learning.ppo import VALUE_SCALE
 from osimrl.model.opensim_api import opensim
 from osimrl.tasks.arm import ArmTask
 

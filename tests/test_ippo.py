@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 
 from osimrl.learning import precision
 from osimrl.learning.descent import Descent, orthogonalised
-from osimrl.learning.ippo import VALUE_SCALE, Ippo, advantages, clipped_slopes
+from osimrl.learning.ippo import Ippo
 from osimrl.learning.networks import ActorCritic, InputScaler, one_thread, perceptron
+from osimrl.learning.ppo import VALUE_SCALE, advantages, clipped_slopes
 from osimrl.learning.trainer import Episodes
 from osimrl.tasks.agents import Interface
 from osimrl.tasks.agents_file import IppoSettings, Levels

@@ -7,14 +7,14 @@ a moment for the others, which is quicker than being woken, and returns whether 
 """
 
 import struct
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Iterator
 
 import numpy as np
 
+from osimrl.compiler.assembly import Assembly
 from osimrl.compiler.flow import ROW_CHUNK, SPREAD, Loop, Span
 from osimrl.compiler.trace import Block, Graph, Scalar, Value
+from osimrl.compiler.uses import count_uses, operands_within
 
 # Nothing may be reordered, and NaN keeps its meaning. Products are fused into sums here and not by
 # LLVM, whose choice differs between processors, so all with that instruction give the same bits.
@@ -41,53 +41,17 @@ def emit(graph: Graph, lanes: int) -> str:
     return _Emitter(graph, lanes).function()
 
 
-def count_uses(graph: Graph) -> Counter[int]:
-    """How often each operation that the outputs depend on is used, by its id."""
-    uses: Counter[int] = Counter()
-    pending = list(graph.body.results)
-    while pending:
-        if not isinstance(value := pending.pop(), Value):
-            continue
-        uses[value.id] += 1
-        if uses[value.id] == 1:
-            pending += value.args
-            if block := _inner_block(value):
-                pending += block.results
-    return uses
-
-
-def _inner_block(value: Value) -> Block | None:
-    block = value.detail.body if value.op == "loop" else value.detail
-    return block if isinstance(block, Block) else None
-
-
-def _operands_within(block: Block) -> Iterator[Scalar]:
-    yield from block.results
-    for value in block.operations:
-        yield from value.args
-        if inner := _inner_block(value):
-            yield from _operands_within(inner)
-
-
-class _Emitter:
+class _Emitter(Assembly):
     def __init__(self, graph: Graph, lanes: int) -> None:
+        super().__init__(8 * graph.dtype.itemsize, lanes)
         self.graph = graph
-        self.bits = 8 * graph.dtype.itemsize
-        self.number = "float" if self.bits == 32 else "double"
-        self._set_width(lanes)
         self.one_lane = False  # whether the vector is spread over the rows of a single lane
         self.uses = count_uses(graph)
-        self.lines: list[str] = []
         self.names: dict[int, str] = {}
         self.results: dict[int, list[str]] = {}  # of loops and branches
         self.counters: dict[int, str] = {}  # loop counters as scalar integers
         self.rows: dict[int, list[str]] = {}  # pointers to a table's row, one per lane or one
         self.chunks: dict[tuple[int, int], list[str]] = {}
-        self.label = "entry"
-
-    def _set_width(self, lanes: int) -> None:
-        self.lanes, self.vector = lanes, self._vector_of(lanes)
-        self.mask, self.integers = f"<{lanes} x i1>", f"<{lanes} x i32>"
 
     def function(self) -> str:
         # Without a realigned stack, most spilled vectors would straddle two cache lines.
@@ -281,7 +245,7 @@ class _Emitter:
     def _spread_block(self, block: Block, lane: str) -> list[str]:
         """Each value from outside the block is that of one lane, all over the vector."""
         names, lanes = self.names, self.lanes
-        outer = {v.id: v for v in _operands_within(block) if isinstance(v, Value) and v.id in names}
+        outer = {v.id: v for v in operands_within(block) if isinstance(v, Value) and v.id in names}
         self._set_width(SPREAD)
         self.names, self.one_lane = {}, True
         for each in outer.values():
@@ -293,15 +257,6 @@ class _Emitter:
         self._set_width(lanes)
         self.names, self.one_lane = names, False
         return results
-
-    def _summed(self, vectors: list[str]) -> list[str]:
-        """Vectors that hold the sum of each of these in turn. Each round halves both numbers."""
-        for _ in range(SPREAD.bit_length() - 1):
-            pairs, vectors = zip_longest(vectors[::2], vectors[1::2], fillvalue="poison"), []
-            for pair in pairs:
-                even, odd = (self._shuffle(*pair, SPREAD, range(k, 2 * SPREAD, 2)) for k in (0, 1))
-                vectors.append(self._assign(f"fadd {self._vector_of(SPREAD)} {even}, {odd}"))
-        return vectors
 
     def _op_spread(self, value: Value, row: Value) -> str:
         return self._load(
@@ -343,34 +298,6 @@ class _Emitter:
             self.chunks[row.id, chunk] = self._transposed(pointers, chunk * ROW_CHUNK)
         return str(self.chunks[row.id, chunk][within])
 
-    def _transposed(self, pointers: list[str], first: int) -> list[str]:
-        """Four columns of each lane's row. Short loads and shuffles beat gather instructions."""
-        groups = range(0, max(self.lanes, ROW_CHUNK), ROW_CHUNK)
-        width = ROW_CHUNK * len(groups)
-        squares = []  # within each group of four lanes, these are the rows of a 4 x 4 matrix
-        for member in range(ROW_CHUNK):
-            starts = [pointers[(group + member) % self.lanes] for group in groups]
-            size = ROW_CHUNK
-            parts = [
-                self._load(self._vector_of(size), self._offset(self.number, s, first))
-                for s in starts
-            ]
-            while len(parts) > 1:
-                pairs = zip(parts[::2], parts[1::2], strict=True)
-                parts = [self._shuffle(left, right, size, range(2 * size)) for left, right in pairs]
-                size *= 2
-            squares += parts
-
-        def mix(left: str, right: str, pattern: tuple[int, ...], keep: int) -> str:
-            picks = [group + pick % 4 + pick // 4 * width for group in groups for pick in pattern]
-            return self._shuffle(left, right, width, picks[:keep])
-
-        columns = []
-        for half in ((0, 4, 1, 5), (2, 6, 3, 7)):
-            top, bottom = (mix(squares[k], squares[k + 1], half, width) for k in (0, 2))
-            columns += [mix(top, bottom, each, self.lanes) for each in ((0, 1, 4, 5), (2, 3, 6, 7))]
-        return columns
-
     def _op_stash(self, value: Value, counter: Value, *fields: Scalar) -> str:
         row = self._row_pointer("%scratch", self.vector, value.detail, counter)
         for column, field in enumerate(fields):
@@ -399,41 +326,3 @@ class _Emitter:
         # LLVM spells every constant as the bits of a double that the type can hold exactly.
         bits = struct.pack(">d", float(self.graph.dtype.type(value))).hex()
         return f"splat ({self.number} 0x{bits})"
-
-    def _assign(self, instruction: str) -> str:
-        name = f"%v{len(self.lines)}"
-        self.lines.append(f"{name} = {instruction}")
-        return name
-
-    def _start(self, label: str) -> None:
-        self.label = label
-        self.lines.append(f"{label}:")
-
-    def _vector_of(self, size: int) -> str:
-        return f"<{size} x {self.number}>"
-
-    def _offset(self, kind: str, pointer: str, count: int | str) -> str:
-        return self._assign(f"getelementptr {kind}, ptr {pointer}, i64 {count}")
-
-    def _load(self, kind: str, pointer: str) -> str:
-        return self._assign(f"load {kind}, ptr {pointer}, align {self.bits // 8}")
-
-    def _store(self, name: str, pointer: str) -> None:
-        self.lines.append(f"store {self.vector} {name}, ptr {pointer}, align {self.bits // 8}")
-
-    def _shuffle(self, left: str, right: str, size: int, picks: Sequence[int]) -> str:
-        kind, mask = self._vector_of(size), ", ".join(f"i32 {pick}" for pick in picks)
-        return self._assign(
-            f"shufflevector {kind} {left}, {kind} {right}, <{len(picks)} x i32> <{mask}>"
-        )
-
-    def _splat(self, number: str, kind: str | None = None) -> str:
-        kind = kind or self.number
-        vector = f"<{self.lanes} x {kind}>"
-        first = self._assign(f"insertelement {vector} poison, {kind} {number}, i32 0")
-        return self._assign(
-            f"shufflevector {vector} {first}, {vector} poison, {self.integers} zeroinitializer"
-        )
-
-    def _any(self, mask: str) -> str:
-        return self._assign(f"call i1 @llvm.vector.reduce.or({self.mask} {mask})")

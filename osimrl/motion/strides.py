@@ -109,6 +109,9 @@ class _Recording:
         self._motion, self._landmarks, self._time = motion, landmarks, motion.time
         poses = poses_for(motion, landmarks.mechanics.outline, path)
         self._poses, self._heading = _facing_forwards(poses, motion, landmarks)
+        self._frame_time = np.median(np.diff(self._time))
+        self._heights = motion.get("pelvis_ty", np.zeros(1))
+        self._rises = bool(np.ptp(self._heights))
         self._feet = landmarks.foot_centres(self._poses)
 
     def ways_to_cut(self) -> Iterator[list[tuple[int, int]]]:
@@ -140,14 +143,15 @@ class _Recording:
         """A stride's advance and rise, as the sum of its steps. This also serves on a treadmill."""
         gap = self._feet[first : last + 1, 0] - self._feet[first : last + 1, 1]
         advance, climb, _ = gap[gap[:, 0].argmax()] - gap[gap[:, 0].argmin()]
-        heights = self._motion.get("pelvis_ty", np.zeros(1))
-        return advance, heights[last] - heights[first] if np.ptp(heights) else climb
+        return advance, self._heights[last] - self._heights[first] if self._rises else climb
 
     def _fault(self, first: int, last: int, slope: float | None) -> str | None:
-        intervals, (advance, climb) = np.diff(self._time), self.travel(first, last)
+        intervals, (advance, climb) = (
+            np.diff(self._time[first : last + 1]),
+            self.travel(first, last),
+        )
         faults = {
-            "with a jump in time": intervals[first:last].max()
-            > _LONGEST_GAP * np.median(intervals),
+            "with a jump in time": intervals.max() > _LONGEST_GAP * self._frame_time,
             "with a pause": self._time[last] - self._time[first] > _SLOWEST_WALK,
             "turning": abs(self._heading[last] - self._heading[first]) > _TURNING,
             "starting or stopping": abs(self._poses[last] - self._poses[first]).max() > _OPEN,

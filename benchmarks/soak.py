@@ -33,9 +33,9 @@ def soak(name, backend, steps):
     actions, ended, diverged, slowest = np.zeros(envs.action_space.shape, np.float32), 0, 0, 0.0
     memory, calls = [], steps // count
     for step in range(calls):
-        began = time.perf_counter()
+        began = time.process_time()
         seen, reward, terminated, truncated, info = envs.step(wild_actions(random, actions, step))
-        slowest = max(slowest, time.perf_counter() - began)
+        slowest = max(slowest, time.process_time() - began)
         if not all(np.isfinite(each).all() for each in (seen, reward, *info.values())):
             raise SystemExit(f"{name}: not finite at step {step}")
         ended += (terminated | truncated).sum()

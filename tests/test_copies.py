@@ -5,6 +5,7 @@ import io
 import pickle
 import re
 from functools import partial
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -213,3 +214,12 @@ def test_a_policy_follows_its_names_on_an_edited_model(reordered, tmp_path):
     run = osimrl.train("amputee-level", tmp_path / "run", model=reordered, **warm)
     first_return = float((run / "curve.csv").read_text().splitlines()[1].split(",")[1])
     assert first_return == pytest.approx(expected, rel=0.05)
+
+
+def test_a_stored_state_goes_on_as_it_did():
+    env = gymnasium.make("osimrl/AmputeeLevel-v0").unwrapped
+
+    env.set_state(np.load(Path(__file__).parent / "stored" / "state-1.npz"))
+
+    assert env.step(np.zeros(17))[1] == pytest.approx(0.28464, rel=1e-3)
+    assert env.reset()[0][:3] == pytest.approx([-0.012398, -0.008869, -0.003289], abs=1e-5)

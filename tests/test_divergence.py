@@ -1,5 +1,8 @@
 """A simulation that fails ends its own episode, and nothing of it goes further."""
 
+import mmap
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
@@ -98,3 +101,21 @@ def test_a_short_soak_in_extreme_actions(name):
         actions = random.choice([-np.inf, -1, 0, 1, 1e30], envs.action_space.shape)
         observations, rewards, _, _, info = envs.step(actions)
         assert all(np.isfinite(each).all() for each in (observations, rewards, *info.values()))
+
+
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads Linux's count of pages")
+@pytest.mark.parametrize("backend", ["compiled", "opensim"])
+def test_memory_is_flat_over_steps_and_resets(backend):
+    changes = {"episode.control_period": 1e-3, "episode.duration": 5e-3}
+    env = gymnasium.make("osimrl/AmputeeLevel-v0", backend=backend, changes=changes)
+    env.reset(seed=0)
+
+    def pages_after(steps):
+        for _ in range(steps):
+            if any(env.step(np.zeros(17, np.float32))[2:4]):
+                env.reset()
+        return int(Path("/proc/self/statm").read_text().split()[1])
+
+    before = pages_after(100)
+
+    assert (pages_after(600) - before) * mmap.PAGESIZE < 1e6

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,6 +45,9 @@ def test_the_command_shares_runs_and_repeats_none(tmp_path):
 
     assert len(first) == 3 and len(written()) == 6 and first.items() <= written().items()
     assert result == json.loads((folder / "result.json").read_text())
+    stored = json.loads((Path(__file__).parent / "stored" / "study-result-1.json").read_text())
+    assert result["version"] == stored["version"] and stored.keys() <= result.keys()
+    assert stored["matrix"]["level"]["ramp"].keys() <= result["matrix"]["level"]["ramp"].keys()
     assert {source: list(row) for source, row in result["matrix"].items()} == {
         "level": ["ramp"],
         "ramp": ["level"],

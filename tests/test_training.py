@@ -177,6 +177,9 @@ def test_the_commands_from_training_to_the_ratio(small, tmp_path):
     assert moved.returncode == 0, moved.stderr
 
     result = json.loads((tmp_path / "moved" / "result.json").read_text())
+    stored = json.loads((Path(__file__).parent / "stored" / "transfer-result-1.json").read_text())
+    assert all(type(result[key]) is type(stored[key]) for key in stored if result[key] is not None)
+    assert result["version"] == stored["version"]
     curves = [tmp_path / "moved" / arm / "curve.csv" for arm in ("transfer", "scratch")]
     assert (
         json.loads(command("area-ratio", *curves, "--json").stdout)["area_ratio"]

@@ -49,7 +49,7 @@ class Standardised(BaseParallelWrapper):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--env", default="amputee-level", help="a name or a TOML file")
-    parser.add_argument("--samples", type=int, default=200_000)
+    parser.add_argument("--samples", type=int, default=150_000)
     parser.add_argument("--runners", type=int, default=1, help="processes that simulate")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="a new folder for RLlib's checkpoint")
@@ -72,8 +72,8 @@ def main() -> None:
         .environment("amputee")
         .multi_agent(policies=set(agents), policy_mapping_fn=lambda agent, *_, **__: agent)
         .env_runners(num_env_runners=options.runners, num_envs_per_env_runner=16)
-        .training(train_batch_size_per_learner=4000, minibatch_size=250, num_epochs=8)
-        .training(lr=5e-4, lambda_=0.9, use_kl_loss=False, vf_clip_param=1000.0)
+        .training(train_batch_size_per_learner=4000, minibatch_size=500, num_epochs=8)
+        .training(lr=5e-4, lambda_=0.95, vf_clip_param=1000.0)
         .debugging(seed=options.seed)
     )
 

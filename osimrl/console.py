@@ -1,5 +1,6 @@
 """What commands and examples show in a terminal: results and errors."""
 
+import io
 import sys
 import warnings
 from collections.abc import Callable
@@ -42,6 +43,8 @@ _SCORES = {
 def run_politely(command: Callable[[], Any]) -> None:
     """Run a command. An error that is the user's to fix ends it with a message, not a traceback."""
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file's encoding may lack ± or ²
+        sys.stdout.reconfigure(errors="replace")
     try:
         command()
     except (InputError, SimulationError, OSError) as error:

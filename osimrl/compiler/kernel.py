@@ -43,6 +43,9 @@ def compile_graph(graph: Graph, target: Target | None = None) -> Binary:
 
 
 def machine_code(source: str, target: Target) -> bytes:
+    if "windows" in target.triple:  # its calling convention, and a stack that grows page by page
+        source = source.replace("define ", "define win64cc ", 1)
+        source = source.replace(" nounwind", ' nounwind "probe-stack"="inline-asm"', 1)
     module = llvm.parse_assembly(source)
     module.verify()
     return bytes(target.machine().emit_object(module))

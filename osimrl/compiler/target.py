@@ -29,8 +29,9 @@ class Target:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         # The small code model reaches constants without loading their addresses. It relies on
-        # `Kernel` placing code and constants side by side. LLVM's loader needs ELF on Windows.
-        triple = self.triple + ("-elf" if "windows" in self.triple else "")
+        # `Kernel` placing code and constants side by side.
+        # Code for Windows' own triple calls __chkstk, which LLVM's loader then cannot link.
+        triple = "x86_64-unknown-none-elf" if "windows" in self.triple else self.triple
         return llvm.Target.from_triple(triple).create_target_machine(
             cpu=self.cpu, features=self.features, opt=2, reloc="pic", codemodel="small", jit=True
         )

@@ -1,6 +1,7 @@
 """The one import of OpenSim, and helpers that copy values out of its objects."""
 
 import errno
+import locale
 import os
 import re
 import sys
@@ -17,6 +18,8 @@ from osimrl.model.outline import Array
 
 opensim.Logger.removeFileSink()  # or opensim.log appears in the user's working folder
 opensim.Logger.setLevelString("error")  # it logs to standard output, where results go
+if sys.platform == "win32":  # or OpenSim cannot open a path with an accent, as in C:/Users/José
+    locale.setlocale(locale.LC_CTYPE, ".UTF-8")
 
 __all__ = ["opensim"]
 

@@ -13,7 +13,7 @@ def usable_cores() -> int:
 
 
 def helpers(count: int) -> ThreadPoolExecutor:
-    """Kernels and learners share them, so that there are never more threads than were asked for."""
+    """All kernels share them."""
     return _pool(count, os.getpid())
 
 

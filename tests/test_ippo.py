@@ -1,5 +1,7 @@
 """IPPO against toy problems whose answers are known."""
 
+import time
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,7 +9,9 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from osimrl.learning import precision
+import osimrl
+from osimrl.learning import ippo, precision
+from osimrl.learning.assistant import Assistant
 from osimrl.learning.descent import Descent, orthogonalised
 from osimrl.learning.ippo import Ippo
 from osimrl.learning.networks import ActorCritic, InputScaler, one_thread, perceptron
@@ -62,10 +66,10 @@ def trained(task, updates):
         name: ActorCritic(InputScaler(2), 1, [32, 32], exploration=0.4) for name in task.agents
     }
     settings = IppoSettings(environments=COUNT, horizon=7, discount=DISCOUNT)
-    ippo = Ippo(task, networks, settings, seed=0)
+    team = Ippo(task, networks, settings, seed=0)
     with one_thread():
         for _ in range(updates):
-            ippo.update(Episodes())
+            team.update(Episodes())
     return networks
 
 
@@ -103,13 +107,13 @@ def test_a_time_limit_has_a_future_and_a_termination_has_none(cut_short):
 def test_the_future_is_that_of_the_episodes_last_observation():
     task = Toy(lambda *_: 0)
     networks = {name: ActorCritic(InputScaler(2), 1, [8], exploration=0.4) for name in task.agents}
-    ippo = Ippo(task, networks, IppoSettings(environments=COUNT, horizon=7), seed=0)
+    team = Ippo(task, networks, IppoSettings(environments=COUNT, horizon=7), seed=0)
     ages = []
-    learner = ippo.learners["smooth"]
+    learner = team.learners["smooth"]
     remember = learner.see_cut_short
     learner.see_cut_short = lambda seen: ages.extend(seen[:, 1]) or remember(seen)
 
-    ippo.update(Episodes())
+    team.update(Episodes())
 
     assert ages == [LENGTH] * COUNT  # not 0, which is the age after the reset
 
@@ -174,7 +178,7 @@ def test_muon_brings_singular_values_near_to_one_and_keeps_directions(shape):
     left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
     matrix = 1e-3 * left * torch.logspace(0, -1.2, min(shape)) @ right
 
-    values = (left.T @ orthogonalised(matrix).float() @ right.T).diagonal()
+    values = (left.T @ orthogonalised(matrix[None])[0].float() @ right.T).diagonal()
 
     assert values.min() > 0.6 and values.max() < 1.35
 
@@ -202,3 +206,38 @@ def test_smoothness_shrinks_the_change_of_action():
         return np.ptp(output(network, "actor", [[-1.0, 1.0], [1.0, 1.0]]))
 
     assert swing(30.0) < 0.5 * swing(0.0)
+
+
+@pytest.fixture
+def assisted(monkeypatch):
+    """Its second process starts at the second update, and is waited for."""
+    monkeypatch.setattr(ippo, "_QUICK_RUN", 1)
+    start, started = Assistant.start, []
+
+    def start_and_wait(assistant):
+        start(assistant)
+        started.append(assistant._process)
+        while not assistant.ready:
+            time.sleep(0.01)
+
+    monkeypatch.setattr(Assistant, "start", start_and_wait)
+    return started
+
+
+def test_a_second_process_changes_no_bit_and_its_loss_is_survived(assisted, tmp_path):
+    def kill_it(status):
+        if status.samples == 6 * 6144:
+            assisted[0].kill()
+
+    changes = {"ippo.evaluation_episodes": 2, "episode.duration": 0.4}
+    train = partial(osimrl.train, "amputee-level", samples=10 * 6144, changes=changes)
+    alone = train(tmp_path / "alone", threads=1)
+    assert not assisted
+
+    with pytest.raises(osimrl.SimulationError, match="second process has ended"):
+        train(tmp_path / "helped", threads=2, on_progress=kill_it)
+    helped = train(tmp_path / "helped", threads=2, resume=True)
+
+    assert [process.is_alive() for process in assisted] == [False, False]
+    for name in ("curve.csv", "policy.safetensors", "checkpoint.safetensors"):
+        assert (helped / name).read_bytes() == (alone / name).read_bytes()

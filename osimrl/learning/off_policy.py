@@ -97,6 +97,9 @@ class OffPolicy:
     def settle(self) -> None:
         """Nothing runs between updates."""
 
+    def close(self) -> None:
+        """It starts no process."""
+
     def parts(self) -> dict[str, Part]:
         own: dict[str, Part] = {"network": self.network}
         if not self._offline:

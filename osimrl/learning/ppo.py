@@ -1,9 +1,5 @@
 """Proximal policy optimisation for one agent."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -62,28 +58,37 @@ def clipped_slopes(
     return noise.mul_(weights[:, None]).mul_(precision), by_deviation, log_ratio
 
 
-class Lessons(NamedTuple):
-    """The work of one update. Neither part needs the other, so they can run side by side."""
+class Rollout:
+    """One horizon of an agent's experience. The arrays are filled anew and never replaced."""
 
-    actor: Callable[[], None]
-    critic: Callable[[], None]
+    def __init__(self, network: ActorCritic, settings: IppoSettings) -> None:
+        steps, count = settings.horizon, settings.environments
+        self.inputs = torch.zeros(steps + 1, count, network.input_size, dtype=network_dtype())
+        self.noise, self.actions = torch.zeros(2, steps, count, len(network.log_deviation))
+        self.gains, self.targets, self.goes_on = torch.zeros(3, steps * count)
+        self.orders = torch.zeros(settings.epochs, steps * count, dtype=torch.int64)
+        self._minibatches = settings.minibatches
+
+    def batches(self) -> list[Tensor]:
+        return [rows for order in self.orders for rows in order.chunk(self._minibatches)]
 
 
 class Learner:
-    """PPO for one agent."""
+    """Call `begin`, `act` for each step, `judge`, both `teach` methods, and `adapt`.
 
-    def __init__(
-        self,
-        network: ActorCritic,
-        settings: IppoSettings,
-        agent: AgentSettings,
-        random: torch.Generator,
-    ) -> None:
-        self.network, self.settings, self.random = network, settings, random
+    Those two need nothing of each other, and change only tensors, so they can run elsewhere.
+    """
+
+    def __init__(self, network: ActorCritic, settings: IppoSettings, agent: AgentSettings) -> None:
+        self.network, self.settings = network, settings
         self.agent, self.learning_rate = agent, settings.learning_rate
         self._log_deviation = network.log_deviation.detach()
         self._actor = Descent(network.actor, network.log_deviation)
         self._critic = Descent(network.critic)
+        # Two take turns, since the critic may still be learning from the last one.
+        self._rollouts = [Rollout(network, settings) for _ in range(2)]
+        self._observed: list[Tensor] = []
+        self._cut_short: list[Tensor] = []
 
     def parts(self, number: int) -> dict[str, Part]:
         parts: dict[str, Part] = {f"network{number}": self.network}
@@ -99,62 +104,50 @@ class Learner:
         self._actor.refresh()
         self._critic.refresh()
 
-    def begin(self) -> None:
-        """With new arrays, since the critic may still be learning from the last ones."""
-        steps, count, network = self.settings.horizon, self.settings.environments, self.network
-        self._inputs = torch.empty(steps + 1, count, network.input_size, dtype=network_dtype())
-        self._noise = torch.randn(steps, count, len(network.log_deviation), generator=self.random)
-        self._actions = self._noise * self._log_deviation.exp()
-        self._observed: list[Tensor] = []
-        self._cut_short: list[Tensor] = []
+    def begin(self, turn: int, random: torch.Generator) -> None:
+        self._rollout = rollout = self._rollouts[turn]
+        rollout.noise.normal_(generator=random)
+        torch.mul(rollout.noise, self._log_deviation.exp(), out=rollout.actions)
 
     def act(self, step: int, observations: NDArray[np.float32]) -> NDArray[np.float32]:
         mean = self._actor.activity(self.see(step, observations))[-1]
-        return self._actions[step].add_(mean).numpy()
+        return self._rollout.actions[step].add_(mean).numpy()
 
     def see(self, step: int, observations: NDArray[np.float32]) -> Tensor:
         raw = torch.from_numpy(observations)
         if step % 6 == 0:  # neighbouring steps add little to the statistics
             self._observed.append(raw)
-        return self._inputs[step].copy_(self.network.scaler(raw))
+        return self._rollout.inputs[step].copy_(self.network.scaler(raw))
 
     def see_cut_short(self, observations: NDArray[np.float32]) -> None:
         self._cut_short.append(torch.from_numpy(observations))
 
-    def lessons(
-        self, rewards: Tensor, terminated: Tensor, truncated: Tensor, diverged: Tensor
-    ) -> Lessons:
-        settings, network, ended = self.settings, self.network, terminated | truncated
-        values = self._value(self._inputs)
+    def judge(self, outcomes: list[Tensor], random: torch.Generator) -> None:
+        rewards, terminated, truncated, diverged = outcomes
+        rollout, scaler, ended = self._rollout, self.network.scaler, terminated | truncated
+        values = self._value(rollout.inputs)
         next_values = values[1:] * ~terminated
         if self._cut_short:
-            last = network.scaler(torch.cat(self._cut_short))
-            next_values[truncated] = self._value(last.to(self._inputs.dtype))
+            last = scaler(torch.cat(self._cut_short))
+            next_values[truncated] = self._value(last.to(rollout.inputs.dtype))
         rewards = rewards.where(~diverged, values[:-1])  # what was expected, which teaches nothing
-        gains = advantages(
-            rewards, values[:-1], next_values, ended, settings.discount, self.agent.gae_lambda
-        )
-        orders = [
-            torch.randperm(ended.numel(), generator=self.random) for _ in range(settings.epochs)
-        ]
-        batches = [rows for order in orders for rows in order.chunk(settings.minibatches)]
-        inputs, targets = self._inputs.flatten(0, 1), (gains + values[:-1]).flatten()
-        return Lessons(
-            partial(self._teach_actor, batches, inputs, gains.flatten(), ~ended.flatten()),
-            partial(self._teach_critic, batches, inputs, targets, self.learning_rate),
-        )
+        decay = self.settings.discount, self.agent.gae_lambda
+        gains = advantages(rewards, values[:-1], next_values, ended, *decay).flatten()
+        rollout.gains[:] = (gains - gains.mean()) / (gains.std() + 1e-8)
+        rollout.targets[:] = (gains + values[:-1].flatten()) / VALUE_SCALE
+        rollout.goes_on[:] = ~ended.flatten()
+        for order in rollout.orders:
+            torch.randperm(len(order), generator=random, out=order)
+        scaler.update(torch.cat(self._observed))
+        self._observed, self._cut_short = [], []
 
-    def _teach_actor(
-        self, batches: list[Tensor], inputs: Tensor, gains: Tensor, goes_on: Tensor
-    ) -> None:
-        settings, actions, smoothness = (
-            self.settings,
-            self._actions.flatten(0, 1),
-            self.agent.smoothness,
-        )
-        gains = (gains - gains.mean()) / (gains.std() + 1e-8)
-        old = _log_density(self._noise.flatten(0, 1).square(), self._log_deviation)
-        for rows in batches:
+    def teach_actor(self, turn: int, learning_rate: float) -> float:
+        """Returns the KL divergence from the policy that acted."""
+        rollout, settings, smoothness = self._rollouts[turn], self.settings, self.agent.smoothness
+        inputs, actions = rollout.inputs.flatten(0, 1), rollout.actions.flatten(0, 1)
+        gains, goes_on = rollout.gains, rollout.goes_on
+        old = _log_density(rollout.noise.flatten(0, 1).square(), self._log_deviation)
+        for rows in rollout.batches():
             seen = torch.cat([rows, rows + settings.environments]) if smoothness else rows
             activity = self._actor.activity(inputs.index_select(0, seen))
             mean, later = activity[-1].float().tensor_split([len(rows)])
@@ -166,27 +159,24 @@ class Learner:
                 pull = (later - mean) * (goes_on[rows, None] * (2 * smoothness / len(rows)))
                 by_mean = torch.cat([by_mean - pull, pull])
             gradients = self._actor.gradients(activity, by_mean)
-            self._actor.step([by_deviation, *gradients], self.learning_rate)
-        self._adapt_learning_rate(divergence=(log_ratio.expm1() - log_ratio).mean().item())
-        self.network.scaler.update(torch.cat(self._observed))
+            self._actor.step([by_deviation, *gradients], learning_rate)
+        return (log_ratio.expm1() - log_ratio).mean().item()
 
-    def _teach_critic(
-        self, batches: list[Tensor], inputs: Tensor, targets: Tensor, learning_rate: float
-    ) -> None:
+    def teach_critic(self, turn: int, learning_rate: float) -> None:
         """The loss is twice the mean square of its output's error."""
-        wanted = targets[:, None] / VALUE_SCALE
-        for rows in batches:
-            activity = self._critic.activity(inputs.index_select(0, rows))
-            slope = (activity[-1] - wanted.take(rows[:, None])).mul_(4 / len(rows))
+        rollout = self._rollouts[turn]
+        for rows in rollout.batches():
+            activity = self._critic.activity(rollout.inputs.flatten(0, 1).index_select(0, rows))
+            slope = (activity[-1] - rollout.targets.take(rows[:, None])).mul_(4 / len(rows))
             self._critic.step(self._critic.gradients(activity, slope), learning_rate)
 
-    def _value(self, inputs: Tensor) -> Tensor:
-        return self._critic.activity(inputs)[-1].squeeze(-1).float() * VALUE_SCALE
-
-    def _adapt_learning_rate(self, divergence: float) -> None:
+    def adapt(self, divergence: float) -> None:
         target = self.settings.target_kl
         factor = 1 / 1.2 if divergence > 1.5 * target else 1.2 if divergence < target / 1.5 else 1
         self.learning_rate = float(np.clip(self.learning_rate * factor, *LEARNING_RATE_RANGE))
+
+    def _value(self, inputs: Tensor) -> Tensor:
+        return self._critic.activity(inputs)[-1].squeeze(-1).float() * VALUE_SCALE
 
 
 def _log_density(squared_noise: Tensor, log_deviation: Tensor) -> Tensor:

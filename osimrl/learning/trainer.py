@@ -38,6 +38,9 @@ class Trainer(Protocol):
     def settle(self) -> None:
         """Wait for any learning that `update` has left running."""
 
+    def close(self) -> None:
+        """End any process that it has started."""
+
     def parts(self) -> Mapping[str, Part]:
         """All that holds tensors which a checkpoint needs."""
 

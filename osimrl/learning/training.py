@@ -99,6 +99,7 @@ def train(
             settings = settings.model_copy(update={"samples": max(samples or 0, settings.samples)})
         policy = starting_policy(task, seed or 0, init, warm_start)
         trainer = _trainer(task, policy, seed or 0, episodes)
+        held.callback(trainer.close)
         if not begun:  # only now, so that bad input writes nothing
             require_vacant(run)
             held.enter_context(claimed(run))
@@ -170,7 +171,7 @@ def _trainer(task: Task, policy: Policy, seed: int, episodes: list[Episode] | No
     if episodes:
         raise InputError("IPPO cannot learn from a data set. Choose a learner such as iqnbr.")
     networks = {name: n for name, n in policy.networks.items() if isinstance(n, ActorCritic)}
-    return Ippo(task, networks, options, seed, task.simulator.engine.threads)
+    return Ippo(task, networks, options, seed, task.simulator.engine)
 
 
 def _require_same(

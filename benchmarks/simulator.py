@@ -50,8 +50,11 @@ class Standing:
         simulator, poses = self.simulator, []
         simulator.state = simulator.outline.default_state
         simulator.state[:, 3:5] = self.start
-        took = seconds(lambda: poses.extend(simulator.step(each, PERIOD) for each in self.controls))
-        self.angles = np.array([each[:TRIALS, self.size] for each in poses])
+        took = 0.0
+        for each in self.controls:
+            took += seconds(simulator.step, each, PERIOD)
+            poses.append(simulator.state[:TRIALS, self.size])
+        self.angles = np.array(poses)
         return STEPS * simulator.count / took
 
     def errors(self, truth):

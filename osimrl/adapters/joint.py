@@ -44,7 +44,8 @@ class JointAgent:
     def observe(self) -> NDArray[np.float32]:
         # Rows that lie a power of two apart collide in the cache, and transpose five times slower.
         spaced = np.empty((len(self._rows), self.task.count + 16), np.float32)[:, :-16]
-        spaced[:] = self.task.signals.take(self._rows, axis=0)
+        signals = self.task.signals
+        spaced[:] = signals if len(signals) == len(self._rows) else signals.take(self._rows, axis=0)
         return spaced.T.copy()
 
     def by_agent(self, actions: ArrayLike) -> dict[str, NDArray[Any]]:

@@ -21,6 +21,7 @@ TABLE_BLOCK = 16  # numbers; a kernel's tables are a whole number of these
 
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)
 _BRIEF_SHARE = 768  # simulations
+_FEW = 128  # simulations, for which aligning the results costs more than it saves
 _CACHE_LINE = 64  # bytes
 
 
@@ -87,7 +88,8 @@ class Kernel:
         expected = [(rows, count) for rows in binary.input_rows]
         if [array.shape for array in inputs] != expected:
             raise ValueError(f"the kernel takes {expected}, not {[a.shape for a in inputs]}")
-        outputs = [np.empty((rows, count), dtype) for rows in binary.output_rows]
+        empty = _aligned if count > _FEW else np.empty
+        outputs = [empty((rows, count), dtype) for rows in binary.output_rows]
         arrays = [np.ascontiguousarray(array, dtype) for array in inputs] + outputs
         job = self._job(0, 0, count, *map(_address, arrays))
         job.arrays = arrays  # type: ignore[attr-defined]  # a helper may outlast an interrupted call
@@ -104,10 +106,17 @@ class Kernel:
     def _run(self, job: Any) -> bool:
         own = self._per_thread
         if not hasattr(own, "scratch"):
-            size = self.binary.scratch_rows * self.binary.lanes * self.binary.tables.itemsize
-            own.buffer = np.empty(size + _CACHE_LINE, np.uint8)
-            own.scratch = -(-_address(own.buffer) // _CACHE_LINE) * _CACHE_LINE
+            own.buffer = _aligned(
+                (self.binary.scratch_rows, self.binary.lanes), self.binary.tables.dtype
+            )
+            own.scratch = _address(own.buffer)
         return bool(self._function(job, self._tables, own.scratch))  # with the interpreter unlocked
+
+
+def _aligned(shape: tuple[int, int], dtype: np.dtype) -> NDArray[Any]:
+    """It starts on a cache line, so that no vector lies in two and no two threads share one."""
+    buffer = np.empty(shape[0] * shape[1] * dtype.itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, buffer.data, -_address(buffer) % _CACHE_LINE)
 
 
 def _address(array: NDArray[Any]) -> int:

@@ -125,11 +125,14 @@ def terrains():
 
 
 def threads():
-    heading("Batch", "Two threads against one")
+    heading("Batch", "Two threads against one, with quartiles")
     for count in (256, 1024, 4096):
         rivals = {n: Standing("level", count, max_step=STEP, threads=n).rate for n in (1, 2)}
-        rates = in_turns(rivals, 15)
-        show(f"{count:,}", f"{rates[2] / rates[1]:.2f}")
+        ratios = [rivals[2]() / rivals[1]() for _ in range(31)]
+        show(
+            f"{count:,}",
+            "{:.2f} ({:.2f} to {:.2f})".format(*np.quantile(ratios, [0.5, 0.25, 0.75])),
+        )
 
 
 def peak_bytes(make, count):

@@ -156,6 +156,21 @@ def test_slow_checkpoints_are_left_out_and_the_run_is_the_same(brief, tmp_path, 
     assert results(tmp_path) == results(brief[1])
 
 
+def test_a_curve_that_a_spreadsheet_holds_open_does_not_end_the_run(brief, tmp_path, monkeypatch):
+    replace, refusals = Path.replace, [PermissionError(13, "Access is denied")] * 2
+
+    def as_on_windows(path, target):
+        if target.name == "curve.csv" and refusals:
+            raise refusals.pop()
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    with pytest.warns(UserWarning, match=r"curve\.csv cannot be written.*Close it"):
+        osimrl.train(**brief[0], out=tmp_path)
+
+    assert results(tmp_path) == results(brief[1])
+
+
 def extend(run, *launcher, **options):
     env = run / "environment" / "environment.toml"
     command = [sys.executable, "-m", "osimrl", "train", env, "--out", run, "--resume"]

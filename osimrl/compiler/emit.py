@@ -1,9 +1,12 @@
 """Writes a traced graph as LLVM IR, with one simulation in each vector lane.
 
-The function is `run(job, tables, scratch)`. `job` holds 64-bit words: the first column that no
-thread has taken, how many columns are done, how many there are, and then the addresses of the input
-and the output arrays. Any number of threads may work on one job. One that finds nothing left waits
-a moment for the others, which is quicker than being woken, and returns whether all is done.
+The function is `run(job, tables, scratch, calls, helper)`. `job` holds 64-bit words: the first
+column that no thread has taken, how many columns are done, how many there are, and then the
+addresses of the input and the output arrays. Any number of threads may work on one job.
+
+Waking a thread takes as long as several vectors of simulations, so one that finds nothing left
+waits a moment awake. The caller waits until all is done, and returns whether it is. A helper waits
+until `calls` shows that the next call has begun, when it will find the interpreter free.
 """
 
 import struct
@@ -58,12 +61,16 @@ class _Emitter(Assembly):
         options = '"frame-pointer"="all" "stackrealign" nounwind'
         width = f'{options} "min-legal-vector-width"="{self.lanes * self.bits}"'
         lane_numbers = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
+        buffers = "ptr noalias %tables, ptr noalias %scratch, ptr %calls"
         self.lines += [
-            f"define i32 @run(ptr %job, ptr noalias %tables, ptr noalias %scratch) {width} {{",
+            f"define i32 @run(ptr %job, {buffers}, i32 %helper) {width} {{",
             "entry:",
             "%done = getelementptr i64, ptr %job, i64 1",
             "%count = getelementptr i64, ptr %job, i64 2",
             "%arrays = getelementptr i64, ptr %job, i64 3",
+            "%helps = icmp ne i32 %helper, 0",
+            "%caller = select i1 %helps, i64 0, i64 1",
+            "%call = atomicrmw add ptr %calls, i64 %caller monotonic",
             "br label %take",
             "take:",
             "%stride = load volatile i64, ptr %count",  # or every address is computed up front
@@ -77,7 +84,10 @@ class _Emitter(Assembly):
             "%finished = load atomic i64, ptr %done acquire, align 8",
             "%all = icmp sge i64 %finished, %stride",
             f"%weary = icmp eq i32 %looks, {_MOST_LOOKS}",
-            "%leave = or i1 %all, %weary",
+            "%latest = load atomic i64, ptr %calls monotonic, align 8",
+            "%moved = icmp ne i64 %latest, %call",
+            "%awaited = select i1 %helps, i1 %moved, i1 %all",
+            "%leave = or i1 %awaited, %weary",
             "br i1 %leave, label %exit, label %wait",
             "exit:",
             "%answer = zext i1 %all to i32",

@@ -19,7 +19,8 @@ from osimrl.cores import helpers
 
 TABLE_BLOCK = 16  # numbers; a kernel's tables are a whole number of these
 
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int32)
+_CALLS = (ctypes.c_int64 * 1)()  # of any kernel
 _BRIEF_SHARE = 768  # simulations
 _FEW = 128  # simulations, for which aligning the results costs more than it saves
 _CACHE_LINE = 64  # bytes
@@ -96,21 +97,22 @@ class Kernel:
         # Each thread takes one vector of simulations after another. So a helper that comes late, or
         # not at all, holds nobody up.
         spare = min(threads - 1, (count - 1) // (_BRIEF_SHARE if brief else binary.lanes))
-        helping = [helpers(threads - 1).submit(self._run, job) for _ in range(spare)]
+        helping = [helpers(threads - 1).submit(self._run, job, True) for _ in range(spare)]
         all_done = self._run(job)
         for each in helping:
             if not (each.cancel() or all_done):
                 each.result()
         return outputs
 
-    def _run(self, job: Any) -> bool:
+    def _run(self, job: Any, helper: bool = False) -> bool:
         own = self._per_thread
         if not hasattr(own, "scratch"):
             own.buffer = _aligned(
                 (self.binary.scratch_rows, self.binary.lanes), self.binary.tables.dtype
             )
             own.scratch = _address(own.buffer)
-        return bool(self._function(job, self._tables, own.scratch))  # with the interpreter unlocked
+        # ctypes releases the interpreter lock during the call.
+        return bool(self._function(job, self._tables, own.scratch, _CALLS, helper))
 
 
 def _aligned(shape: tuple[int, int], dtype: np.dtype) -> NDArray[Any]:

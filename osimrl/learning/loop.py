@@ -1,6 +1,7 @@
 """Updates a learner until its budget is spent, and keeps the run folder abreast of it."""
 
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -85,7 +86,12 @@ class Loop:
     def _publish(self, board: Board) -> None:
         """The curve goes last, since it says whether a run is finished."""
         board.show(self._curve)
-        run_folder.write_curve(self._run, self._curve)
+        try:
+            run_folder.write_curve(self._run, self._curve)
+        except PermissionError as error:  # as on Windows, while a spreadsheet has it open
+            if self._trainer.samples >= self._settings.samples:
+                raise
+            warnings.warn(f"{error.strerror}. Close it before the run ends.", stacklevel=1)
 
     def _require_few_diverged(self, episodes: Episodes) -> None:
         task = self._trainer.task

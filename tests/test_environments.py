@@ -221,6 +221,15 @@ def test_excitations_beyond_their_range_act_as_its_ends():
     assert_array_equal(wild.signals, tame.signals)
 
 
+def test_a_large_batch_observes_each_environments_signals():
+    envs = gymnasium.make_vec(NAMES["amputee-level"], num_envs=1100)
+
+    observations, _ = envs.reset(seed=0)
+
+    assert observations.flags.c_contiguous
+    assert_array_equal(observations, envs.task.signals.T)
+
+
 def test_the_native_batch_resets_on_the_step_after_an_end(brief):
     envs = gymnasium.make_vec(NAMES["amputee-stairs"], num_envs=5, env=brief)
     assert isinstance(envs.unwrapped.task, GaitTask) and envs.unwrapped.task.count == 5

@@ -12,6 +12,7 @@ from osimrl.tasks.task import Task
 
 # No signal comes near this. Finite bounds keep the checkers of the RL libraries content.
 _SIGNAL_LIMIT = 1e30
+_BLOCK = 512  # environments whose observations are transposed at once
 
 
 def observation_space(size: int) -> Box:
@@ -42,11 +43,18 @@ class JointAgent:
         self.action_space = Box(low.astype(np.float32), high.astype(np.float32))
 
     def observe(self) -> NDArray[np.float32]:
+        signals, size = self.task.signals, len(self._rows)
+        signals = signals if len(signals) == size else signals.take(self._rows, axis=0)
+        if self.task.count < _BLOCK // 8:
+            return signals.T.copy()
         # Rows that lie a power of two apart collide in the cache, and transpose five times slower.
-        spaced = np.empty((len(self._rows), self.task.count + 16), np.float32)[:, :-16]
-        signals = self.task.signals
-        spaced[:] = signals if len(signals) == len(self._rows) else signals.take(self._rows, axis=0)
-        return spaced.T.copy()
+        observations = np.empty(signals.shape[::-1], np.float32)
+        spaced = np.empty((size, _BLOCK + 16), np.float32)
+        for first in range(0, self.task.count, _BLOCK):
+            block = signals[:, first : first + _BLOCK]
+            spaced[:, : block.shape[1]] = block
+            observations[first : first + _BLOCK] = spaced[:, : block.shape[1]].T
+        return observations
 
     def by_agent(self, actions: ArrayLike) -> dict[str, NDArray[Any]]:
         units, shape = np.asarray(actions, order="F"), (self.task.count, len(self.action_names))

@@ -15,8 +15,10 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Tests compile afresh, and leave the user's cache alone."""
-    os.environ["OSIMRL_CACHE"] = str(tmp_path_factory.mktemp("kernels"))
+    """Tests compile afresh, and leave the user's cache alone. Parallel workers share one."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    os.environ["OSIMRL_CACHE"] = str(shared / "kernels")
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,8 @@ from osimrl.tasks.starts import Starts
 from osimrl.tasks.task import Indices, Outcome, Task
 from osimrl.tasks.walker import Walker
 
+_BEGUN_AT_ONCE = 1024  # or a reset would take more memory than a step
+
 
 class GaitTask(Task):
     """A batch of walkers.
@@ -67,8 +69,9 @@ class GaitTask(Task):
         self.motion[rows], self.first_phase[rows], self.aside[rows] = drawn
 
     def _begin(self, rows: Indices) -> None:
-        self._place(rows)
-        self.sense(rows)
+        for first in range(0, len(rows), _BEGUN_AT_ONCE):
+            self._place(some := rows[first : first + _BEGUN_AT_ONCE])
+            self.sense(some)
 
     def _place(self, rows: Indices) -> None:
         self.phase[rows] = phases = self.first_phase[rows]

@@ -21,7 +21,8 @@ from osimrl.tasks.export import ENVIRONMENT_FILE, export
 Files = dict[str, bytes]  # by their paths within a folder, with forward slashes
 
 HOMEWARD_INTERVAL = 60.0  # s between copies of an unfinished run
-_OF_A_RUN = SETTINGS, ENVIRONMENT, CHECKPOINT, POLICY, TENSORBOARD, CURVE
+# In the order of writing. A checkpoint cannot be resumed without a policy.
+_OF_A_RUN = SETTINGS, ENVIRONMENT, POLICY, CHECKPOINT, TENSORBOARD, CURVE
 
 
 @dataclass(frozen=True)

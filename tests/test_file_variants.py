@@ -91,24 +91,6 @@ def test_small_angles_follow_a_unit_that_is_stated_as_true(tmp_path):
     assert_allclose(read_motion(tmp_path / "sway.sto")["ankle_angle"], np.radians([1, 2]))
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        (">-0.0707 0 0<", ">-0.0707\xa00 0<", r"holds '-0.0707\\xa00'"),
-        (">-0.0707 0 0<", ">nan 0 0<", "must be finite"),
-        ("<mass>11.777<", "<mass>inf<", "must be finite"),
-        ("<optimal_force>300<", "<optimal_force>(300)<", "not a number"),
-        ("<optimal_force>300<", "<optimal_force><", "is empty"),
-        ("<ForceSet ", '<ForceSet file="forces.xml" ', "from the file 'forces.xml'"),
-    ],
-)
-def test_what_opensim_would_misread_in_a_model_is_refused(amputee, edited, old, new, message):
-    line = amputee.read_text().partition(old)[0].count("\n") + 1
-
-    with pytest.raises(InputError, match=rf"osim, line {line}: .*{message}"):
-        LoadedModel(edited(amputee, (old, new)))
-
-
 def test_a_spline_that_has_lost_a_value_is_refused(amputee, edited):
     with pytest.raises(InputError, match=r"line \d+: .* has 6 values of <x>, but 7 of <y>"):
         LoadedModel(edited(amputee, ("-0.174533 0.159149 2.0944</x>", "0.159149 2.0944</x>")))

@@ -27,6 +27,12 @@ from osimrl.model.proofread import proofread
         ("ForceSet", "Forceset", "Did you mean <ForceSet>"),
         ("Thelen2003Muscle", "Thelen2003Musle", "Did you mean <Thelen2003Muscle>"),
         ("<mass>11.777</mass>", "<mass>11.777</mas>", "not well-formed"),
+        (">-0.0707 0 0<", ">-0.0707\xa00 0<", r"holds '-0.0707\\xa00'"),
+        (">-0.0707 0 0<", ">nan 0 0<", "must be finite"),
+        ("<mass>11.777<", "<mass>inf<", "must be finite"),
+        ("<optimal_force>300<", "<optimal_force>(300)<", "not a number"),
+        ("<optimal_force>300<", "<optimal_force><", "is empty"),
+        ("<ForceSet ", '<ForceSet file="forces.xml" ', "from the file 'forces.xml'"),
     ],
 )
 def test_a_slip_is_refused_with_its_line(amputee, edited, old, new, message):

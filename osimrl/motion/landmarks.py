@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from osimrl.compiler.kernel import Kernel, compile_graph
+from osimrl.compiler.cache import kernel_of
 from osimrl.compiler.trace import Scalar, trace
 from osimrl.errors import InputError
 from osimrl.model.description import ContactPair, Mechanics
@@ -38,7 +38,7 @@ class Landmarks:
             return [list(np.ravel(points))]
 
         self.radii = np.array([shape.radius for shape in shapes])
-        self._kernel = Kernel(compile_graph(trace(locate, [len(paths)], "float64")))
+        self._kernel = kernel_of(trace(locate, [len(paths)], "float64"))
         self.names = [each.name for each in coordinates]
         self.default_pose = mechanics.outline.default_state[: len(paths)]
         upright = np.where([each.angular for each in coordinates], 0.0, self.default_pose)

@@ -21,7 +21,7 @@ from osimrl import InputError, Simulator, read_motion
 from osimrl.checking.notes import notes
 from osimrl.files import bundled
 from osimrl.model.describe import describe
-from osimrl.model.loader import LoadedModel
+from osimrl.model.loader import LoadedModel, open_model
 from osimrl.model.opensim_api import components, logged_warnings, opensim, to_array
 from osimrl.model.readers.basics import read_frame
 from osimrl.motion.markers import read_markers
@@ -39,19 +39,48 @@ def saved(model, folder):
     return folder / "model.osim"
 
 
-@BOTH
-def test_a_new_control_has_its_whole_effect_in_its_first_step(backend, tmp_path):
+def cart_on_a_rail(folder):
+    """2 kg, pushed by a motor whose optimal force the file leaves to the default of 1 N."""
     model, cart = opensim.Model(), opensim.Body("cart", 2, opensim.Vec3(0), opensim.Inertia(1))
     rail = opensim.SliderJoint("rail", model.getGround(), cart)
     rail.upd_coordinates(0).setName("x")
     model.addBody(cart)
     model.addJoint(rail)
     model.addForce(opensim.CoordinateActuator("x"))
-    simulator, forces = Simulator(saved(model, tmp_path), backend=backend), [0, 6, -2, 0, 10]
+    return saved(model, folder)
+
+
+@BOTH
+def test_a_new_control_has_its_whole_effect_in_its_first_step(backend, tmp_path):
+    simulator, forces = Simulator(cart_on_a_rail(tmp_path), backend=backend), [0, 6, -2, 0, 10]
 
     speeds = [simulator.step([force], 0.01)[0, 1] for force in forces]
 
     assert_allclose(speeds, np.cumsum(forces) * 0.01 / 2, atol=1e-7)
+
+
+@BOTH
+def test_the_defaults_of_one_file_do_not_reach_another(backend, tmp_path):
+    plain, strong = cart_on_a_rail(tmp_path), tmp_path / "strong.osim"
+    motor = "<CoordinateActuator><optimal_force>300</optimal_force></CoordinateActuator>"
+    strong.write_text(plain.read_text().replace("<Ground", f"<defaults>{motor}</defaults><Ground"))
+    open_model(strong, None, tmp_path)[0].printToXML(str(tmp_path / "saved again.osim"))
+
+    def force_in(path):
+        return pytest.approx(Simulator(path, backend=backend).step([1], 0.01)[0, 1] * 2 / 0.01)
+
+    def force_in_opensim(path):
+        model = opensim.Model(str(path))
+        return components(model, opensim.CoordinateActuator)[0].getOptimalForce()
+
+    assert [force_in(strong), force_in(plain)] == [300, 1]
+    assert force_in(tmp_path / "saved again.osim") == 300
+    assert force_in_opensim(plain) == 1  # nor the user's own reading
+    try:
+        assert force_in_opensim(strong) == 300
+        assert force_in(plain) == 1
+    finally:
+        opensim.OpenSimObject.registerType(opensim.CoordinateActuator())
 
 
 def test_the_fixed_step_is_a_setting_that_is_recorded(tmp_path):

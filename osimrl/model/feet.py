@@ -11,6 +11,7 @@ from osimrl.files import bundled, write_atomically
 from osimrl.model.contact_sets import CONTACT_FORCES
 from osimrl.model.loader import TERRAIN
 from osimrl.model.opensim_api import cause, components, concrete, opensim, save_xml
+from osimrl.model.own_defaults import read_model
 from osimrl.model.proofread import proofread
 
 # As in gait1415+2: the bone, the mesh, and its place in metres.
@@ -26,7 +27,7 @@ def with_our_feet(path: Path) -> Path:
     """A copy in the cache whose own contact is replaced. One with terrain stays as it is."""
     proofread(path)
     try:
-        model = opensim.Model(str(path))
+        model = read_model(path)
     except RuntimeError as error:
         raise InputError(f"{path}: OpenSim cannot load it. {cause(error)}") from None
     if TERRAIN in [shape.getName() for shape in components(model, opensim.ContactMesh)]:

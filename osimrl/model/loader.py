@@ -15,6 +15,7 @@ from osimrl.model.contact_sets import CONTACT_FORCES, why_untouchable
 from osimrl.model.mesh import Mesh
 from osimrl.model.opensim_api import cause, components, opensim, to_array, words
 from osimrl.model.outline import GROUND, Control, Coordinate, Marker, Outline, Parameter
+from osimrl.model.own_defaults import read_model
 from osimrl.model.proofread import line_of, proofread
 from osimrl.model.readers.basics import read_frame
 
@@ -182,7 +183,7 @@ class LoadedModel:
 
 def open_model(path: Path, terrain: Mesh | None, folder: Path) -> tuple[Any, dict[str, Mesh]]:
     """The OpenSim model, with its contact meshes rewritten into `folder`, and those by name."""
-    model = opensim.Model(str(path))
+    model = read_model(path)
     _drop_controllers_with_files(model)
     model.finalizeConnections()
     shapes = components(model, opensim.ContactMesh)

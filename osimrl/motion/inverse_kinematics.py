@@ -9,6 +9,7 @@ from osimrl.errors import InputError
 from osimrl.files import bundled
 from osimrl.model.opensim_api import cause, opensim, to_array
 from osimrl.model.outline import Array
+from osimrl.model.own_defaults import read_model
 from osimrl.motion.markers import Markers, read_markers
 
 MODEL = "gait1422.osim"
@@ -71,7 +72,7 @@ def angles_from_markers(path: Path) -> tuple[Array, dict[str, Array]]:
 
 
 def _scaled_model(markers: Markers) -> Any:
-    model = opensim.Model(str(bundled("models") / MODEL))
+    model = read_model(bundled("models") / MODEL)
     model.updForceSet().clearAndDestroy()
     model.updContactGeometrySet().clearAndDestroy()
     for name in markers.places:

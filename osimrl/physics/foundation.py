@@ -183,17 +183,18 @@ class Foundation:
         def add(counter: Value, totals: list[Scalar]) -> list[Scalar]:
             *location, area = mesh.springs[survey.first_spring + counter]
             spring = in_surface.point_inward(vector(*location))
+            held = dot(spring, spring) < self.radius**2
 
             def pressed() -> list[Scalar]:
                 facets = Table(find_facets(self._centred).rows())
-                depth, *direction = nearest_way_out(spring, facets.rows, facets.__getitem__)
+                depth, *direction = nearest_way_out(spring, facets.rows, facets.__getitem__, held)
                 point = spring + scaled(vector(*direction), depth)
                 volume = area * self._area_share * maximum(depth, 0.0)
                 return _add_spring(
                     totals, self._other_law, point, -vector(*direction), volume, motion
                 )
 
-            return when(dot(spring, spring) < self.radius**2, pressed, totals)
+            return when(held, pressed, totals)
 
         return loop(survey.spring_count, add, start)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osimrl.compiler.elementary import clip, floor, maximum, minimum, negate, sqrt, where
-from osimrl.compiler.flow import Stash, Table, loop
+from osimrl.compiler.flow import Stash, Table, loop, when
 from osimrl.compiler.trace import Mask, Scalar, Value
 from osimrl.model.mesh import Mesh
 from osimrl.physics.facets import EDGES, build_grid, find_facets
@@ -69,16 +69,21 @@ def plane_exit(plane: Vector, point: Vector) -> Exit:
 
 
 def nearest_way_out(
-    point: Vector, count: Scalar, facets: Callable[[Value], list[Scalar]]
+    point: Vector, count: Scalar, facets: Callable[[Value], list[Scalar]], wanted: Mask = True
 ) -> list[Scalar]:
     """Through the nearest of `count` facets. The depth is negative in front of that facet."""
 
     def compare(counter: Value, best: list[Scalar]) -> list[Scalar]:
         facet = Facet(facets(counter))
-        above, sideways = height(facet.plane, point), facet.sideways_offset(point)
-        score = above * above + dot(sideways, sideways) * _SIDEWAYS_BIAS
-        found = [score, above, *(-sideways - scaled(facet.plane[:3], above))]
-        return [where(score < best[0], new, old) for new, old in zip(found, best, strict=True)]
+        above = height(facet.plane, point)
+
+        def closer_look() -> list[Scalar]:
+            sideways = Facet(facets(counter)).sideways_offset(point)
+            score = above * above + dot(sideways, sideways) * _SIDEWAYS_BIAS
+            found = [score, above, *(-sideways - scaled(facet.plane[:3], above))]
+            return [where(score < best[0], new, old) for new, old in zip(found, best, strict=True)]
+
+        return when(wanted & (above * above < best[0]), closer_look, best)
 
     _, above, *way = loop(count, compare, [_FAR, _FAR, _FAR, 0.0, 0.0])
     distance = sqrt(dot(vector(*way), vector(*way), _TINY))
@@ -162,8 +167,11 @@ class MeshSurface:
 
         def measure(counter: Value) -> list[Scalar]:
             row, plane_id = self._entries[first + counter]
-            distance, edge = _least_distance_squared(Facet(self._facets[row]), centre)
-            return [distance, plane_id, row * EDGES + edge]
+            facet = Facet(self._facets[row])
+            distance, edge = _least_distance_squared(facet, centre)
+            # The way out through a facet that faces the centre ends within the ball.
+            matters = (distance < self.radius**2) | (height(facet.plane, centre) < 0.0)
+            return [where(matters, distance, _FAR), plane_id, row * EDGES + edge]
 
         near = Stash(count, self._capacity, measure)
 

@@ -21,20 +21,29 @@ def random_actions(count):
 
 
 def against_simulator(count, walks):
-    """The bare simulator repeats each step, from the same states and with the same controls."""
+    """The bare simulator repeats each step, from the same states and with the same controls.
+
+    Each follows a turn of the policy, which clears the processor's caches.
+    """
     envs, policy = gymnasium.make_vec(LEVEL, count), osimrl.load_policy("amputee-level")
-    task, times, actions = envs.task, [], random_actions(count)
+    task, times = envs.task, []
     own = task.simulator
     bare = osimrl.Simulator(own.model, count, terrain=task.environment.mesh, max_step=own.max_step)
+    bare.engine = own.engine  # two copies of one kernel can differ by a tenth, by where they lie
+
+    def choose():
+        if not walks:
+            return random_actions(count)
+        with one_thread():
+            chosen = policy(task.observe()).items()
+        return np.hstack([policy.interfaces[name].to_unit(each) for name, each in chosen])
+
     envs.reset(seed=0)
-    for _ in range(150):
-        if walks:
-            with one_thread():
-                chosen = policy(task.observe()).items()
-            actions = np.hstack([policy.interfaces[name].to_unit(each) for name, each in chosen])
+    for _ in range(300):
         bare.state = own.state
-        took = seconds(envs.step, actions)
+        took = seconds(envs.step, choose())
         controls = np.ascontiguousarray(own.controls)
+        choose()
         times.append((took, seconds(bare.step, controls, task.period)))
     whole, simulating = np.array(times[30:]).T
     return f"{count / np.median(whole):,.0f}", f"{np.median(simulating / whole):.2f}"

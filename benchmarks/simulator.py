@@ -57,6 +57,10 @@ class Standing:
         self.angles = np.array(poses)
         return STEPS * simulator.count / took
 
+    def rate_with(self, threads):
+        self.simulator.engine.threads = threads
+        return self.rate()
+
     def errors(self, truth):
         squares = np.mean(np.degrees(self.angles - truth.angles) ** 2, axis=(0, 2))
         return f"{np.sqrt(squares.mean()):.3f}", f"{np.sqrt(squares.max()):.3f}"
@@ -127,8 +131,8 @@ def terrains():
 def threads():
     heading("Batch", "Two threads against one, with quartiles")
     for count in (256, 1024, 4096):
-        rivals = {n: Standing("level", count, max_step=STEP, threads=n).rate for n in (1, 2)}
-        ratios = [rivals[2]() / rivals[1]() for _ in range(31)]
+        stand = Standing("level", count, max_step=STEP)
+        ratios = [stand.rate_with(threads=2) / stand.rate_with(threads=1) for _ in range(31)]
         show(
             f"{count:,}",
             "{:.2f} ({:.2f} to {:.2f})".format(*np.quantile(ratios, [0.5, 0.25, 0.75])),

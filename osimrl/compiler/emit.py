@@ -1,8 +1,10 @@
 """Writes a traced graph as LLVM IR, with one simulation in each vector lane.
 
-The function is `run(job, tables, scratch, calls, helper)`. `job` holds 64-bit words: the first
-column that no thread has taken, how many columns are done, how many there are, and then the
-addresses of the input and the output arrays. Any number of threads may work on one job.
+The function is `run(job, tables, scratch, calls, thread)`. `job` holds 64-bit words: how many
+columns are done, how many there are, the number of shares, the columns in each, the addresses of
+the input and the output arrays, and then the columns that were taken of each share, `APART` words
+apart. A thread begins with its own share, whose arrays are still in its core's cache, and then
+helps with the others. Thread 0 is the caller.
 
 Waking a thread takes as long as several vectors of simulations, so one that finds nothing left
 waits a moment awake. The caller waits until all is done, and returns whether it is. A helper waits
@@ -36,6 +38,7 @@ _INSTRUCTIONS = {
     "not": "xor {mask} {0}, splat (i1 true)",
     "select": "select {mask} {0}, {vector} {1}, {vector} {2}",
 }
+APART = 16  # words, so that no two threads count in one cache line
 _MOST_LOOKS = 200_000  # about 0.1 ms
 _TRUTHS = {"less", "and", "or", "not"}
 
@@ -61,27 +64,46 @@ class _Emitter(Assembly):
         options = '"frame-pointer"="all" "stackrealign" nounwind'
         width = f'{options} "min-legal-vector-width"="{self.lanes * self.bits}"'
         lane_numbers = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
+        arrays = len(self.graph.input_rows) + len(self.graph.output_rows)
         buffers = "ptr noalias %tables, ptr noalias %scratch, ptr %calls"
         self.lines += [
-            f"define i32 @run(ptr %job, {buffers}, i32 %helper) {width} {{",
+            f"define i32 @run(ptr %job, {buffers}, i64 %thread) {width} {{",
             "entry:",
-            "%done = getelementptr i64, ptr %job, i64 1",
-            "%count = getelementptr i64, ptr %job, i64 2",
-            "%arrays = getelementptr i64, ptr %job, i64 3",
-            "%helps = icmp ne i32 %helper, 0",
+            "%count = getelementptr i64, ptr %job, i64 1",
+            "%sharing = getelementptr i64, ptr %job, i64 2",
+            "%shares = load i64, ptr %sharing",
+            "%sizing = getelementptr i64, ptr %job, i64 3",
+            "%size = load i64, ptr %sizing",
+            "%arrays = getelementptr i64, ptr %job, i64 4",
+            f"%tallies = getelementptr i64, ptr %arrays, i64 {arrays}",
+            "%helps = icmp ne i64 %thread, 0",
             "%caller = select i1 %helps, i64 0, i64 1",
             "%call = atomicrmw add ptr %calls, i64 %caller monotonic",
+            "br label %share",
+            "share:",
+            "%emptied = phi i64 [0, %entry], [%emptied.next, %empty]",
+            "%turn = add i64 %thread, %emptied",
+            "%number = urem i64 %turn, %shares",
+            "%first = mul i64 %number, %size",
+            f"%tally = getelementptr [{APART} x i64], ptr %tallies, i64 %number",
             "br label %take",
             "take:",
             "%stride = load volatile i64, ptr %count",  # or every address is computed up front
-            f"%column = atomicrmw add ptr %job, i64 {self.lanes} monotonic",
+            f"%taken = atomicrmw add ptr %tally, i64 {self.lanes} monotonic",
+            "%column = add i64 %first, %taken",
             "%left = sub i64 %stride, %column",
-            "%more = icmp sgt i64 %left, 0",
-            "br i1 %more, label %group, label %wait",
+            "%spare = sub i64 %size, %taken",
+            "%available = call i64 @llvm.smin(i64 %left, i64 %spare)",
+            "%more = icmp sgt i64 %available, 0",
+            "br i1 %more, label %group, label %empty",
+            "empty:",
+            "%emptied.next = add i64 %emptied, 1",
+            "%others = icmp slt i64 %emptied.next, %shares",
+            "br i1 %others, label %share, label %wait",
             "wait:",
-            "%looks = phi i32 [0, %take], [%looks.next, %wait]",
+            "%looks = phi i32 [0, %empty], [%looks.next, %wait]",
             "%looks.next = add i32 %looks, 1",
-            "%finished = load atomic i64, ptr %done acquire, align 8",
+            "%finished = load atomic i64, ptr %job acquire, align 8",
             "%all = icmp sge i64 %finished, %stride",
             f"%weary = icmp eq i32 %looks, {_MOST_LOOKS}",
             "%latest = load atomic i64, ptr %calls monotonic, align 8",
@@ -103,7 +125,7 @@ class _Emitter(Assembly):
             self.lines.append(
                 f"call void @llvm.masked.store({self.vector} {self._name(value)}, {place})"
             )
-        self._assign(f"atomicrmw add ptr %done, i64 {self.lanes} release")
+        self._assign(f"atomicrmw add ptr %job, i64 {self.lanes} release")
         self.lines += ["br label %take", "}"]
         return "\n".join(self.lines)
 

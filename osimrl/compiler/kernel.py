@@ -6,20 +6,21 @@ import ctypes
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
 from numpy.typing import NDArray
 
-from osimrl.compiler.emit import emit
+from osimrl.compiler.emit import APART, emit
 from osimrl.compiler.target import Target, host
 from osimrl.compiler.trace import Graph
 from osimrl.cores import helpers
 
 TABLE_BLOCK = 16  # numbers; a kernel's tables are a whole number of these
 
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int32)
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int64)
 _CALLS = (ctypes.c_int64 * 1)()  # of any kernel
 _BRIEF_SHARE = 768  # simulations
 _FEW = 128  # simulations, for which aligning the results costs more than it saves
@@ -73,7 +74,6 @@ class Kernel:
         self._engine.finalize_object()
         self._function = _SIGNATURE(self._engine.get_function_address("run"))
         self._tables, self._per_thread = binary.tables.ctypes.data, threading.local()
-        self._job = ctypes.c_int64 * (3 + len(binary.input_rows) + len(binary.output_rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.recipe
@@ -86,25 +86,27 @@ class Kernel:
     ) -> list[NDArray[Any]]:
         """`brief` says that a simulation takes so little time that only many are worth a thread."""
         binary, count, dtype = self.binary, inputs[0].shape[1], self.binary.tables.dtype
+        lanes = binary.lanes
         expected = [(rows, count) for rows in binary.input_rows]
         if [array.shape for array in inputs] != expected:
             raise ValueError(f"the kernel takes {expected}, not {[a.shape for a in inputs]}")
         empty = _aligned if count > _FEW else np.empty
         outputs = [empty((rows, count), dtype) for rows in binary.output_rows]
         arrays = [np.ascontiguousarray(array, dtype) for array in inputs] + outputs
-        job = self._job(0, 0, count, *map(_address, arrays))
-        job.arrays = arrays  # type: ignore[attr-defined]  # a helper may outlast an interrupted call
         # Each thread takes one vector of simulations after another. So a helper that comes late, or
         # not at all, holds nobody up.
-        spare = min(threads - 1, (count - 1) // (_BRIEF_SHARE if brief else binary.lanes))
-        helping = [helpers(threads - 1).submit(self._run, job, True) for _ in range(spare)]
+        shares = 1 + max(0, min(threads - 1, (count - 1) // (_BRIEF_SHARE if brief else lanes)))
+        words = 0, count, shares, -(-count // (shares * lanes)) * lanes, *map(_address, arrays)
+        job = _words(len(words) + shares * APART)(*words)
+        job.arrays = arrays  # type: ignore[attr-defined]  # a helper may outlast an interrupted call
+        helping = [helpers(threads - 1).submit(self._run, job, k) for k in range(1, shares)]
         all_done = self._run(job)
         for each in helping:
             if not (each.cancel() or all_done):
                 each.result()
         return outputs
 
-    def _run(self, job: Any, helper: bool = False) -> bool:
+    def _run(self, job: Any, thread: int = 0) -> bool:
         own = self._per_thread
         if not hasattr(own, "scratch"):
             own.buffer = _aligned(
@@ -112,7 +114,12 @@ class Kernel:
             )
             own.scratch = _address(own.buffer)
         # ctypes releases the interpreter lock during the call.
-        return bool(self._function(job, self._tables, own.scratch, _CALLS, helper))
+        return bool(self._function(job, self._tables, own.scratch, _CALLS, thread))
+
+
+@cache
+def _words(count: int) -> Any:
+    return ctypes.c_int64 * count
 
 
 def _aligned(shape: tuple[int, int], dtype: np.dtype) -> NDArray[Any]:

@@ -15,7 +15,7 @@ from osimrl.compiler.derivatives import gradient, variable
 from osimrl.compiler.flow import SpreadTable, Stash, Table, lane_by_lane, loop, when
 from osimrl.compiler.kernel import Kernel, compile_graph
 from osimrl.compiler.target import Target, host
-from osimrl.compiler.trace import trace
+from osimrl.compiler.trace import BySimulation, trace
 
 TARGETS = [host()]
 if "+avx2" in host().features:
@@ -137,6 +137,24 @@ def test_any_count_on_any_number_of_threads(count, threads):
     assert_array_equal(
         run(lambda x: [x * x], np.arange(count), threads=threads)[0], np.arange(count) ** 2
     )
+
+
+@EVERY_TARGET
+@EVERY_DTYPE
+@pytest.mark.parametrize("rows", [1, 16, 37])
+def test_an_output_by_simulation_has_the_same_numbers_and_spares_the_next(target, dtype, rows):
+    def function(x):
+        values = [x[0] + 100 * row for row in range(rows)]
+        return [x, BySimulation(values), x, BySimulation(values)]
+
+    x = np.arange(77.0)[None]
+    kernel = Kernel(compile_graph(trace(function, [1], dtype), target))
+
+    before, first, between, last = kernel(x, threads=2)
+
+    assert first.T.flags.c_contiguous
+    assert_array_equal([first, last], [x + 100 * np.arange(rows)[:, None]] * 2)
+    assert_array_equal([before, between], [x, x])
 
 
 def test_the_cache_serves_a_key_once_and_rebuilds_damage(tmp_path, monkeypatch):

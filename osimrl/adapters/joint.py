@@ -12,7 +12,6 @@ from osimrl.tasks.task import Task
 
 # No signal comes near this. Finite bounds keep the checkers of the RL libraries content.
 _SIGNAL_LIMIT = 1e30
-_BLOCK = 512  # environments whose observations are transposed at once
 
 
 def observation_space(size: int) -> Box:
@@ -43,18 +42,9 @@ class JointAgent:
         self.action_space = Box(low.astype(np.float32), high.astype(np.float32))
 
     def observe(self) -> NDArray[np.float32]:
-        signals, size = self.task.signals, len(self._rows)
-        signals = signals if len(signals) == size else signals.take(self._rows, axis=0)
-        if self.task.count < _BLOCK // 8:
-            return signals.T.copy()
-        # Rows that lie a power of two apart collide in the cache, and transpose five times slower.
-        observations = np.empty(signals.shape[::-1], np.float32)
-        spaced = np.empty((size, _BLOCK + 16), np.float32)
-        for first in range(0, self.task.count, _BLOCK):
-            block = signals[:, first : first + _BLOCK]
-            spaced[:, : block.shape[1]] = block
-            observations[first : first + _BLOCK] = spaced[:, : block.shape[1]].T
-        return observations
+        signals = self.task.signals.T
+        sees_all = signals.shape[1] == len(self._rows)
+        return signals.copy() if sees_all else signals.take(self._rows, axis=1)
 
     def by_agent(self, actions: ArrayLike) -> dict[str, NDArray[Any]]:
         units, shape = np.asarray(actions, order="F"), (self.task.count, len(self.action_names))

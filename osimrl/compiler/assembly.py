@@ -40,6 +40,10 @@ class Assembly:
     def _store(self, name: str, pointer: str) -> None:
         self.lines.append(f"store {self.vector} {name}, ptr {pointer}, align {self.bits // 8}")
 
+    def _store_where(self, mask: str, name: str, pointer: str) -> None:
+        place = f"ptr align {self.bits // 8} {pointer}, {self.mask} {mask}"
+        self.lines.append(f"call void @llvm.masked.store({self.vector} {name}, {place})")
+
     def _shuffle(self, left: str, right: str, size: int, picks: Sequence[int]) -> str:
         kind, mask = self._vector_of(size), ", ".join(f"i32 {pick}" for pick in picks)
         return self._assign(
@@ -84,6 +88,16 @@ class Assembly:
             top, bottom = (mix(squares[k], squares[k + 1], half, width) for k in (0, 2))
             columns += [mix(top, bottom, each, self.lanes) for each in ((0, 1, 4, 5), (2, 3, 6, 7))]
         return columns
+
+    def _by_lane(self, vectors: list[str]) -> list[str]:
+        """The transpose of a square of vectors, by interleaving its two halves again and again."""
+        lanes, half = self.lanes, self.lanes // 2
+        vectors = vectors + ["poison"] * (lanes - len(vectors))
+        halves = [[start + k // 2 + k % 2 * lanes for k in range(lanes)] for start in (0, half)]
+        for _ in range(lanes.bit_length() - 1):
+            pairs = zip(vectors[:half], vectors[half:], strict=True)
+            vectors = [self._shuffle(*pair, lanes, picks) for pair in pairs for picks in halves]
+        return vectors
 
     def _summed(self, vectors: list[str]) -> list[str]:
         """Vectors that hold the sum of each of these in turn. Each round halves both numbers."""

@@ -12,7 +12,7 @@ until `calls` shows that the next call has begun, when it will find the interpre
 """
 
 import struct
-from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -120,18 +120,28 @@ class _Emitter(Assembly):
         used = self._splat(self._assign(f"trunc i64 {used} to i32"), "i32")
         self.lines.append(f"%used = icmp slt {self.integers} <{lane_numbers}>, {used}")
         self._block(self.graph.body)
-        for (array, row), value in zip(self._outputs(), self.graph.body.results, strict=True):
-            place = f"ptr align {self.bits // 8} {self._element(array, row)}, {self.mask} %used"
-            self.lines.append(
-                f"call void @llvm.masked.store({self.vector} {self._name(value)}, {place})"
-            )
+        results = map(self._name, self.graph.body.results)
+        for output, rows in enumerate(self.graph.output_rows):
+            write = self._write_lanes if self.graph.by_simulation[output] else self._write_rows
+            write(len(self.graph.input_rows) + output, list(islice(results, rows)))
         self._assign(f"atomicrmw add ptr %job, i64 {self.lanes} release")
         self.lines += ["br label %take", "}"]
         return "\n".join(self.lines)
 
-    def _outputs(self) -> Iterator[tuple[int, int]]:
-        for array, rows in enumerate(self.graph.output_rows, len(self.graph.input_rows)):
-            yield from ((array, row) for row in range(rows))
+    def _write_rows(self, array: int, rows: list[str]) -> None:
+        for row, name in enumerate(rows):
+            self._store_where("%used", name, self._element(array, row))
+
+    def _write_lanes(self, array: int, rows: list[str]) -> None:
+        own = self._assign(f"mul i64 %column, {len(rows)}")
+        start, lanes = self._offset(self.number, self._array(array), own), self.lanes
+        for first in range(0, len(rows), lanes):
+            present = ", ".join(f"i1 {int(first + k < len(rows))}" for k in range(lanes))
+            for lane, name in enumerate(self._by_lane(rows[first : first + lanes])):
+                used = self._assign(f"icmp sgt i64 %left, {lane}")
+                kept = f"select i1 {used}, {self.mask} <{present}>, {self.mask} zeroinitializer"
+                place = self._offset(self.number, start, lane * len(rows) + first)
+                self._store_where(self._assign(kept), name, place)
 
     def _block(self, block: Block) -> None:
         outer_chunks = dict(self.chunks)
@@ -347,9 +357,12 @@ class _Emitter(Assembly):
         offset = self._assign(f"mul nuw i64 {row}, {span.width}")
         return self._offset(kind, self._offset(kind, buffer, span.start), offset)
 
+    def _array(self, number: int) -> str:
+        return self._assign(f"load ptr, ptr {self._offset('ptr', '%arrays', number)}")
+
     def _element(self, array: int, row: int) -> str:
-        base = self._assign(f"load ptr, ptr {self._offset('ptr', '%arrays', array)}")
-        start = self._offset(self.number, base, self._assign(f"mul i64 %stride, {row}"))
+        before = self._assign(f"mul i64 %stride, {row}")
+        start = self._offset(self.number, self._array(array), before)
         return self._offset(self.number, start, "%column")
 
     def _name(self, value: Scalar) -> str:

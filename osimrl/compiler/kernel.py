@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -23,7 +24,6 @@ TABLE_BLOCK = 16  # numbers; a kernel's tables are a whole number of these
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int64)
 _CALLS = (ctypes.c_int64 * 1)()  # of any kernel
 _BRIEF_SHARE = 768  # simulations
-_FEW = 128  # simulations, for which aligning the results costs more than it saves
 _CACHE_LINE = 64  # bytes
 
 
@@ -37,6 +37,7 @@ class Binary:
     scratch_rows: int
     input_rows: list[int]
     output_rows: list[int]
+    by_simulation: list[bool]
 
 
 def compile_graph(graph: Graph, target: Target | None = None) -> Binary:
@@ -57,7 +58,8 @@ def machine_code(source: str, target: Target) -> bytes:
 def binary_of(graph: Graph, code: bytes, lanes: int) -> Binary:
     padding = bytes(8 * TABLE_BLOCK - sum(map(len, graph.tables)) % (8 * TABLE_BLOCK))
     tables = np.frombuffer(b"".join([*graph.tables, padding])).astype(graph.dtype)
-    return Binary(code, tables, lanes, graph.scratch_rows, graph.input_rows, graph.output_rows)
+    layout = graph.scratch_rows, graph.input_rows, graph.output_rows, graph.by_simulation
+    return Binary(code, tables, lanes, *layout)
 
 
 class Kernel:
@@ -74,6 +76,7 @@ class Kernel:
         self._engine.finalize_object()
         self._function = _SIGNATURE(self._engine.get_function_address("run"))
         self._tables, self._per_thread = binary.tables.ctypes.data, threading.local()
+        self._edges = [0, *accumulate(binary.output_rows)]  # all outputs are rows of one array
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.recipe
@@ -86,33 +89,35 @@ class Kernel:
     ) -> list[NDArray[Any]]:
         """`brief` says that a simulation takes so little time that only many are worth a thread."""
         binary, count, dtype = self.binary, inputs[0].shape[1], self.binary.tables.dtype
-        lanes = binary.lanes
-        expected = [(rows, count) for rows in binary.input_rows]
+        expected, lanes = [(rows, count) for rows in binary.input_rows], binary.lanes
         if [array.shape for array in inputs] != expected:
             raise ValueError(f"the kernel takes {expected}, not {[a.shape for a in inputs]}")
-        empty = _aligned if count > _FEW else np.empty
-        outputs = [empty((rows, count), dtype) for rows in binary.output_rows]
-        arrays = [np.ascontiguousarray(array, dtype) for array in inputs] + outputs
+        arrays = [np.ascontiguousarray(array, dtype) for array in inputs]
+        results, start = _aligned((self._edges[-1], count), dtype)
+        places = [start + row * count * dtype.itemsize for row in self._edges[:-1]]
         # Each thread takes one vector of simulations after another. So a helper that comes late, or
         # not at all, holds nobody up.
         shares = 1 + max(0, min(threads - 1, (count - 1) // (_BRIEF_SHARE if brief else lanes)))
-        words = 0, count, shares, -(-count // (shares * lanes)) * lanes, *map(_address, arrays)
+        share = -(-count // (shares * lanes)) * lanes
+        words = 0, count, shares, share, *map(_address, arrays), *places
         job = _words(len(words) + shares * APART)(*words)
-        job.arrays = arrays  # type: ignore[attr-defined]  # a helper may outlast an interrupted call
+        job.arrays = arrays, results  # a helper may outlast an interrupted call
         helping = [helpers(threads - 1).submit(self._run, job, k) for k in range(1, shares)]
         all_done = self._run(job)
         for each in helping:
             if not (each.cancel() or all_done):
                 each.result()
-        return outputs
+        outputs = [results[first:end] for first, end in pairwise(self._edges)]
+        return [
+            array.reshape(count, len(array)).T if by_simulation else array
+            for array, by_simulation in zip(outputs, binary.by_simulation, strict=True)
+        ]
 
     def _run(self, job: Any, thread: int = 0) -> bool:
         own = self._per_thread
         if not hasattr(own, "scratch"):
-            own.buffer = _aligned(
-                (self.binary.scratch_rows, self.binary.lanes), self.binary.tables.dtype
-            )
-            own.scratch = _address(own.buffer)
+            shape = self.binary.scratch_rows, self.binary.lanes
+            own.buffer, own.scratch = _aligned(shape, self.binary.tables.dtype)
         # ctypes releases the interpreter lock during the call.
         return bool(self._function(job, self._tables, own.scratch, _CALLS, thread))
 
@@ -122,10 +127,12 @@ def _words(count: int) -> Any:
     return ctypes.c_int64 * count
 
 
-def _aligned(shape: tuple[int, int], dtype: np.dtype) -> NDArray[Any]:
-    """It starts on a cache line, so that no vector lies in two and no two threads share one."""
+def _aligned(shape: tuple[int, int], dtype: np.dtype) -> tuple[NDArray[Any], int]:
+    """An array and its address, which starts a cache line, so that no vector lies in two."""
     buffer = np.empty(shape[0] * shape[1] * dtype.itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, buffer.data, -_address(buffer) % _CACHE_LINE)
+    address = _address(buffer)
+    skipped = -address % _CACHE_LINE
+    return np.ndarray(shape, dtype, buffer.data, skipped), address + skipped
 
 
 def _address(array: NDArray[Any]) -> int:

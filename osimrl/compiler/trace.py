@@ -104,6 +104,10 @@ class Block:
     results: list[Scalar] = field(default_factory=list)
 
 
+class BySimulation(list[Scalar]):
+    """An output in which each simulation's numbers lie together, as a learner reads them."""
+
+
 class Graph:
     """A traced function from arrays of shape (rows, simulations) to more such arrays."""
 
@@ -113,6 +117,7 @@ class Graph:
         self.body = Block()
         self.input_rows: list[int] = []
         self.output_rows: list[int] = []
+        self.by_simulation: list[bool] = []  # for each output
         self.tables: dict[bytes, int] = {}  # float64 numbers, and where in the buffer they start
         self.scratch_rows = 0
         self.open_block = self.body
@@ -145,11 +150,13 @@ def trace(
             [record("input", detail=(array, row)) for row in range(rows)]
             for array, rows in enumerate(input_rows)
         ]
-        outputs = [list(output) for output in function(*inputs)]
+        returned = function(*inputs)
+        outputs = [list(output) for output in returned]
     finally:
         _current.reset(token)
     graph.input_rows = list(input_rows)
     graph.output_rows = [len(output) for output in outputs]
+    graph.by_simulation = [isinstance(output, BySimulation) for output in returned]
     graph.body.results = [value for output in outputs for value in output]
     return graph
 

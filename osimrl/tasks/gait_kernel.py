@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from osimrl.compiler.cache import kernel_of
 from osimrl.compiler.elementary import where
-from osimrl.compiler.trace import Scalar, trace
+from osimrl.compiler.trace import BySimulation, Scalar, trace
 from osimrl.simulator.simulator import Simulator
 from osimrl.tasks.environment_file import GaitReward
 from osimrl.tasks.references import References
@@ -49,12 +49,13 @@ class GaitKernel:
             reward = total_reward(settings, terms, imitation_left)
             self.signal_names, self._term_names = list(seen), list(terms)
             sane = sum(map(abs, seen.values()), 0.0) < _WILD  # false for NaN too
-            results = seen.values(), errors, loads, terms.values(), [reward]
-            fell = where(sane & has_fallen(walker, errors), 1.0, 0.0)
-            return [
-                *([where(sane, value, 0.0) for value in each] for each in results),
-                [stride_time, fell, where(sane, 0.0, 1.0)],
+            sound = [
+                [where(sane, value, 0.0) for value in each]
+                for each in (seen.values(), errors, loads, terms.values(), [reward])
             ]
+            fell = where(sane & has_fallen(walker, errors), 1.0, 0.0)
+            flags = [stride_time, fell, where(sane, 0.0, 1.0)]
+            return [*map(BySimulation, sound[:2]), *sound[2:], flags]
 
         muscles = len(outline.muscles)
         rows = [4, *map(len, simulator.batch()), muscles, 3 * len(outline.contact_bodies)]

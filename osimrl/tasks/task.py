@@ -68,7 +68,8 @@ class Task(ABC):
         self.age = np.zeros(count, np.int64)  # in steps
 
     def observe(self) -> dict[str, NDArray[np.float32]]:
-        return {name: self.signals[agent.signal_rows].T for name, agent in self.agents.items()}
+        rows = self.signals.T
+        return {name: rows.take(agent.signal_rows, axis=1) for name, agent in self.agents.items()}
 
     def reset(
         self,
@@ -140,7 +141,7 @@ class Task(ABC):
         """Give the agents their signals, and their shares of the commands."""
         files = self.environment
         self.signal_names, self.command_names = signal_names, list(commands)
-        self.signals = np.zeros((len(signal_names), self.count), np.float32)
+        self.signals = np.zeros((self.count, len(signal_names)), np.float32).T
         self.agents = build_agents(files.agents, signal_names, commands, files.agents_path)
 
     def _commands(self, actions: Mapping[str, ArrayLike]) -> Array:

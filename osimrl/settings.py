@@ -4,11 +4,11 @@ import json
 import re
 import reprlib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, Self, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from osimrl.errors import InputError, suggestion
 from osimrl.files import existing_file, read_text
@@ -41,6 +41,15 @@ ShareSpan = Annotated[tuple[Share, Share], _AS_PAIR]
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _takes_no_truth_for_a_number(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        settings = validate(given)
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if isinstance(value, bool) and not isinstance(getattr(settings, key), bool):
+                raise ValueError(f"'{key}' takes a number, and not {str(value).lower()}")
+        return settings
 
 
 Kind = TypeVar("Kind", bound=Settings)

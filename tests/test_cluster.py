@@ -146,3 +146,25 @@ def test_a_job_that_kills_every_worker_is_given_up(cluster, monkeypatch):
 
     with pytest.raises(SimulationError, match="doomed lost its worker"):
         jobs.run_on_ray(cluster.address, ["doomed"], lambda _: Doomed(), None, print)
+
+
+def test_a_stop_while_files_come_home_leaves_a_run_that_can_go_on(tmp_path, monkeypatch):
+    options, sent = {"changes": ARM | {"learner": "qbr"}, "samples": 60}, []
+    Courier(Run(tmp_path / "away", "fes-reach", **options)).pack()(sent.append)
+    files, write = sent[-1], parcels.write_atomically
+
+    for name in ("settings.json", "policy.safetensors", "checkpoint.safetensors", "curve.csv"):
+        folder = tmp_path / name.partition(".")[0]
+
+        def stop_there(path, content, last=folder / name):
+            if path == last:
+                raise KeyboardInterrupt
+            write(path, content)
+
+        monkeypatch.setattr(parcels, "write_atomically", stop_there)
+        with pytest.raises(KeyboardInterrupt):
+            Courier(Run(folder, "fes-reach", **options)).receive(files)
+
+        osimrl.train("fes-reach", folder, resume=True, **options)
+
+        assert (folder / "policy.safetensors").read_bytes() == files["policy.safetensors"]

@@ -157,6 +157,21 @@ def test_an_output_by_simulation_has_the_same_numbers_and_spares_the_next(target
     assert_array_equal([before, between], [x, x])
 
 
+def test_a_full_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
+    monkeypatch.setenv("OSIMRL_CACHE", str(tmp_path))
+    monkeypatch.setattr("osimrl.cache.MAX_CACHE_BYTES", 3500)
+    (notes := tmp_path / "notes.arrays").write_bytes(bytes(5000))
+    builds = []
+
+    for key in "abcadacdb":
+        cached_arrays(key, lambda key=key: builds.append(key) or {"x": np.zeros(125)})
+        for each in tmp_path.iterdir():  # an hour passes
+            os.utime(each, (0, each.stat().st_mtime - 3600))
+
+    assert "".join(builds) == "abcdb"
+    assert notes.exists() and len(list(tmp_path.iterdir())) == 4
+
+
 def test_the_cache_serves_a_key_once_and_rebuilds_damage(tmp_path, monkeypatch):
     monkeypatch.setenv("OSIMRL_CACHE", str(tmp_path))
     builds = []

@@ -275,6 +275,7 @@ def test_sb3_gets_the_last_observation_and_can_learn(brief, backend):
         ("rise =", "raise =", r"Unknown key 'terrain.*raise'\. Did you mean 'rise'"),
         ("rise = 0.17", "rise = 0", "rise=0"),
         ("rise = 0.17", "rise = 0,17", r"line \d+"),
+        ("rise = 0.17", "rise = true", "'rise' takes a number, and not true"),
         ("count = 24", "count = 5", "Raise the terrain's count"),
         ("version = 1", "version = 2", "format version is 2"),
         ("stairs_up.mot", "stair.mot", r"'motions' names .*stair\.mot"),

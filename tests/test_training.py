@@ -143,6 +143,17 @@ def test_damaged_and_future_policies_are_refused(run, tmp_path):
         osimrl.load_policy(tmp_path)
 
 
+def test_falls_do_not_rescale_what_a_skilled_walker_sees(tmp_path):
+    changes = {"ippo.environments": 16, "ippo.evaluation_episodes": 2, "episode.duration": 0.5}
+    start = {"init": "amputee-level", "warm_start": "copy", "samples": 500}
+
+    run = osimrl.train("amputee-stairs", tmp_path, changes=changes, **start)
+
+    before, after = (osimrl.load_policy(each).networks["human"] for each in (start["init"], run))
+    torch.testing.assert_close(after.scaler.state_dict(), before.scaler.state_dict())
+    assert not torch.equal(after.actor[0].weight, before.actor[0].weight)
+
+
 def test_the_plain_copy_is_exact_and_the_default_is_a_blend_that_explores():
     task = GaitTask(load_environment("amputee-stairs"), 1)
     source = osimrl.load_policy("amputee-level").networks["human"]

@@ -12,6 +12,9 @@ from osimrl.learning.trainer import Part
 from osimrl.tasks.agents_file import AgentSettings, IppoSettings
 
 LEARNING_RATE_RANGE = 3e-5, 3e-3
+# The input statistics then hold still. A change in them changes the policy behind PPO's back: a few
+# falls widen them, a skilled walker then answers too weakly, and it falls for good.
+SCALING_UPDATES = 400
 VALUE_SCALE = 10.0  # the critic's output is the value over this
 
 
@@ -138,7 +141,8 @@ class Learner:
         rollout.goes_on[:] = ~ended.flatten()
         for order in rollout.orders:
             torch.randperm(len(order), generator=random, out=order)
-        scaler.update(torch.cat(self._observed))
+        if scaler.updates < SCALING_UPDATES:
+            scaler.update(torch.cat(self._observed))
         self._observed, self._cut_short = [], []
 
     def teach_actor(self, turn: int, learning_rate: float) -> float:

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-COLOURS = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#999999", "#000000"
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, BLACK = COLOURS
+BLUE, ORANGE, GREEN, RED, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
+SKY, GREY, BLACK, WINE = "#56B4E9", "#999999", "#000000", "#882255"
+COLOURS = BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, BLACK, WINE
 
 
 def panels(rows: int, columns: int, size: tuple[float, float] = (4.0, 3.2), **sharing: Any) -> Any:

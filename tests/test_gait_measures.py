@@ -37,6 +37,20 @@ def test_costs_lower_the_papers_reward():
     assert_allclose(charged.reward, expected, rtol=1e-4)
 
 
+def test_a_push_along_the_ground_is_an_impact_too():
+    task = started()
+    task.simulator.state[:, 17:19] += 3, -1.5  # a stamp that skids
+
+    impact = task.step(TENSE).info["impact"]
+
+    forces = task.simulator.forces().contacts / task.simulator.outline.weight
+    left = np.array([place[2] < 0 for place in task.simulator.outline.contact_bodies.values()])
+    feet = np.stack([forces[:, left].sum(axis=1), forces[:, ~left].sum(axis=1)])
+    along, upward = np.clip(abs(feet[..., :2]) - [0.3, 1.2], 0, 3).sum(axis=0).T
+    assert along.max() > 0.2
+    assert_allclose(impact, along + upward, atol=1e-4)
+
+
 def test_leg_width_scores_each_joint_by_itself():
     plain, strict = started(), started(leg_width=0.05)
 

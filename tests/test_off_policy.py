@@ -106,6 +106,15 @@ def test_online_learners_find_the_optimum(learner, settings):
     assert_allclose(policy(CUES), BEST, atol=0.21)  # one level of the Q-learners
 
 
+def test_advantages_that_are_a_polynomial_in_the_level_find_the_optimum():
+    policy, _ = trained(Toy("qbr", level_degree=2, joint_branches=True), rounds=12)
+
+    bends = np.diff(values(policy), 2)
+
+    assert_allclose(policy(CUES), BEST, atol=0.21)
+    assert np.ptp(bends, axis=-1).max() < 1e-3 < abs(bends).max()
+
+
 def test_the_optimum_needs_the_future():
     policy, _ = trained(Toy("qbr", discount=0.0, joint_branches=True), rounds=12)
 

@@ -68,6 +68,15 @@ class BranchingQ(Network):
         flat = nn.functional.linear(self.torso(inputs), views[0].flatten(0, 1), views[1].flatten())
         return flat.unflatten(-1, (-1, self.branches, self.levels))
 
+    def smooth(self, projection: Tensor, gradients: bool = False) -> None:
+        """Mix the output layer's rows, or their gradients, within each branch."""
+        for each in self.output.parameters():
+            rows = each.grad if gradients else each.detach()
+            assert rows is not None
+            advantages = rows.view(self.heads, 1 + self.branches * self.levels, -1)[:, 1:]
+            by_level = advantages.unflatten(1, (self.branches, self.levels))
+            by_level.copy_(projection @ by_level)
+
     def unit(self, levels: Tensor) -> Tensor:
         return levels * (2 / (self.levels - 1)) - 1
 
@@ -83,6 +92,12 @@ class QLearner:
     ) -> None:
         self._draw = draw
         self.network, self.settings, self._conservative = network, settings, conservative
+        self._projection = None
+        if settings.level_degree:
+            powers = torch.arange(min(settings.level_degree + 1, network.levels))
+            basis = torch.linalg.qr(torch.linspace(-1, 1, network.levels)[:, None] ** powers).Q
+            self._projection = basis @ basis.T
+        self._smooth()
         self._target = copy.deepcopy(network).requires_grad_(False)
         self.optimisers = {"adam": torch.optim.Adam(network.weights(), fused=True)}
         self._weights, self._followers = network.weights(), self._target.weights()
@@ -100,9 +115,15 @@ class QLearner:
         for batch in self._draw(count):
             self.optimisers["adam"].zero_grad()
             self._loss(batch).backward()
+            self._smooth(gradients=True)
             self.optimisers["adam"].step()
+            self._smooth()
             with torch.no_grad():
                 torch._foreach_lerp_(self._followers, self._weights, self.settings.target_rate)
+
+    def _smooth(self, gradients: bool = False) -> None:
+        if self._projection is not None:
+            self.network.smooth(self._projection, gradients)
 
     def _loss(self, batch: Batch) -> Tensor:
         network, settings = self.network, self.settings

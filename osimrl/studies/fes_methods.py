@@ -24,6 +24,7 @@ _OURS: dict[str, dict[str, Any]] = {
         "off_policy.root_values": False,
         "off_policy.reward_scale": 3.0,
     },
+    "iqnbr-cubic": {"learner": "iqnbr", "off_policy.level_degree": 3},
     "iqnbr-relabel": {"learner": "iqnbr", "off_policy.relabel": 0.8},
     "model-based": {"learner": "model-based"},
     "best": {"learner": "model-based", "reward.effort": 0.1, "reward.distance": 0.2},

@@ -12,7 +12,10 @@ from osimrl.studies.folders import narrowed, open_study, write_result
 from osimrl.studies.summaries import spread, table
 from osimrl.tasks.config import load_environment
 
-METHODS = "sac", "td3", "qbr", "iqnbr", "iqnbr-plain", "iqnbr-relabel", "model-based", "best"
+METHODS = (
+    *("sac", "td3", "qbr", "iqnbr"),
+    *("iqnbr-plain", "iqnbr-cubic", "iqnbr-relabel", "model-based", "best"),
+)
 SUBJECTS = "typical", "strong", "weak-all"
 PAPER = {"iqnbr": 3.0, "iqnbr-plain": 3.0}  # cm; it gives the others only as curves
 

@@ -122,6 +122,9 @@ class OffPolicySettings(ReplaySettings):
     joint_branches: bool = False
     # Learn sign(Q) (sqrt(|Q| + 1) - 1), which resolves small values better (Pohlen and others).
     root_values: bool = False
+    # A branch's advantages are a polynomial of this degree in the level, so that levels learn
+    # from their neighbours. Without it, each level is by itself.
+    level_degree: Annotated[int, Field(ge=1, le=8)] | None = None
     quantiles: Few = 8
     huber_threshold: Positive = 1.0
     ensemble: Few = 8  # heads of REM

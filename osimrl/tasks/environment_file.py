@@ -68,7 +68,7 @@ class GaitReward(Settings):
     pelvis_velocity_width: Width = 0.5  # m/s
     leg_width: NonNegative = 0.0  # rad; if set, each hip, knee and ankle is also scored by itself
     effort: NonNegative = 0.0  # the reward is multiplied by exp(-effort * mean activation)
-    impact: NonNegative = 0.0  # taken off it for each body weight on a foot beyond 1.2
+    impact: NonNegative = 0.0  # taken off it for each body weight on a foot beyond the usual
 
 
 class Pushes(Settings):

@@ -45,7 +45,7 @@ class GaitKernel:
                 errors[row] -= aside
             seen, ground = signals(outline, body, errors, phase), ground_forces(outline, body)
             loads = [ground["right.y"], ground["left.y"]]
-            terms = reward_terms(settings, walker, errors, mean_activation(outline, body), loads)
+            terms = reward_terms(settings, walker, errors, mean_activation(outline, body), ground)
             reward = total_reward(settings, terms, imitation_left)
             self.signal_names, self._term_names = list(seen), list(terms)
             sane = sum(map(abs, seen.values()), 0.0) < _WILD  # false for NaN too

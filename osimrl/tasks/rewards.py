@@ -9,8 +9,9 @@ from osimrl.tasks.environment_file import GaitReward
 from osimrl.tasks.signals import Scalars
 from osimrl.tasks.walker import Walker
 
-USUAL_PEAK_LOAD = 1.2  # body weights under one foot, as in people who walk
-WORST_IMPACT = 3.0  # body weights beyond that; a stubbed toe can give a hundred
+# Body weights on one foot, as in people who walk: upward, and forward or backward.
+USUAL_PEAK_LOADS = {"y": 1.2, "x": 0.3}
+WORST_IMPACT = 3.0  # body weights beyond those; a stubbed toe can give a hundred
 
 # The walker has fallen, or lost its way for good, when its pelvis is this far from the reference's.
 FALLEN_DROP = 0.25  # m
@@ -21,7 +22,7 @@ Terms = dict[str, Scalar]
 
 
 def reward_terms(
-    settings: GaitReward, walker: Walker, errors: Scalars, activation: Scalar, foot_loads: Scalars
+    settings: GaitReward, walker: Walker, errors: Scalars, activation: Scalar, ground: Terms
 ) -> Terms:
     """Scores from 0 to 1, and then costs from 0 upwards."""
     squares = [error * error for error in errors]
@@ -42,13 +43,18 @@ def reward_terms(
         goal = _closeness((offset, settings.pelvis_position_width))
     else:
         goal = _closeness((sum(speeds[k] for k in walker.position), settings.pelvis_velocity_width))
+    blows = (
+        clip(abs(ground[f"{side}.{axis}"]) - usual, 0.0, WORST_IMPACT)
+        for side in ("right", "left")
+        for axis, usual in USUAL_PEAK_LOADS.items()
+    )
     return {
         "imitation": position + settings.velocity_share * (velocity - position),
         "imitation_position": position,
         "imitation_velocity": velocity,
         "goal": goal,
         "effort": activation,
-        "impact": sum(clip(load - USUAL_PEAK_LOAD, 0.0, WORST_IMPACT) for load in foot_loads),
+        "impact": sum(blows),
         "joint_rms_deg": sqrt(angles) * math.degrees(1),
     }
 

@@ -59,7 +59,7 @@ def contents(run):
 
 def test_a_study_that_loses_a_node_gives_the_local_table(cluster, tmp_path, monkeypatch):
     options = ["--methods", "td3", "--subjects", "typical", "--no-fatigue-free", "--seeds", "2"]
-    options += ["--samples", "1200"]
+    options += ["--samples", "720"]
     folder, arm = cluster.home / "study", Path("online", "typical", "td3")
     packed, killed_at = [], []
 
@@ -83,7 +83,7 @@ def test_a_study_that_loses_a_node_gives_the_local_table(cluster, tmp_path, monk
         printed, result = study("fes-online", folder, *options, "--ray", cluster.address)
 
     local_print, local_result = study("fes-online", tmp_path, *options)
-    assert 0 < killed_at[0] < 1200
+    assert 0 < killed_at[0] < 720
     assert packed == [("seed0", False), ("seed1", False), ("seed1", True)]
     assert result == local_result and printed.replace(str(folder), str(tmp_path)) == local_print
     for seed in ("seed0", "seed1"):

@@ -226,11 +226,13 @@ def assisted(monkeypatch):
 
 def test_a_second_process_changes_no_bit_and_its_loss_is_survived(assisted, tmp_path):
     def kill_it(status):
-        if status.samples == 6 * 6144:
+        if status.samples == 6 * update:
             assisted[0].kill()
 
-    changes = {"ippo.evaluation_episodes": 2, "episode.duration": 0.4}
-    train = partial(osimrl.train, "amputee-level", samples=10 * 6144, changes=changes)
+    update = 256 * 16
+    changes = {"ippo.environments": 256, "ippo.horizon": 16, "ippo.evaluation_episodes": 2}
+    changes["episode.duration"] = 0.4
+    train = partial(osimrl.train, "amputee-level", samples=10 * update, changes=changes)
     alone = train(tmp_path / "alone", threads=1)
     assert not assisted
 

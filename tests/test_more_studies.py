@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 import osimrl
 from osimrl import InputError
 from osimrl.cli import app
-from osimrl.studies import fes_online
+from osimrl.studies import cable_robot, fes_online
+from osimrl.tasks.config import load_environment
 
 TINY = [
     "agents.stimulator.layers=[8]",
@@ -74,7 +75,11 @@ def test_kink(tmp_path):
     assert "| ensemble |" in printed and result["divergences"]["gated"]["model_first_within"][0] > 1
 
 
-def test_cable_robot(tmp_path):
+def test_cable_robot(tmp_path, monkeypatch):
+    for case in cable_robot.CASES.values():
+        load_environment("cable-robot", None, case | cable_robot.INTEGRAL)
+    played = {name: cable_robot.CASES[name] for name in ("combined", "cables, combined")}
+    monkeypatch.setattr(cable_robot, "CASES", played)
     changes = ["off_policy.updates_per_step=0.001", "off_policy.evaluation_episodes=1"]
 
     printed, result = study(

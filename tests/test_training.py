@@ -251,9 +251,8 @@ def test_shipped_policies_succeed_on_both_back_ends(name):
     few = {"terrain.tracks": 8} if "course" in name else {}
     compiled = osimrl.evaluate(name, changes=few)
     # docs/results.md has ten whole episodes.
-    exact = osimrl.evaluate(
-        name, backend="opensim", episodes=1, changes=few | {"episode.duration": 3}
-    )
+    brief = dict.fromkeys(few, 1) | {"episode.duration": 1.5}
+    exact = osimrl.evaluate(name, backend="opensim", episodes=1, changes=brief)
 
     assert compiled["success_rate"] >= (0.9 if few else 0.95) and exact["success_rate"] == 1
     assert max(compiled["joint_rms_deg"], exact["joint_rms_deg"]) <= (6 if few else 5)

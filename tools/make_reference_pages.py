@@ -19,8 +19,9 @@ MANUALS = {"gait": "environments.md", "arm": "arm.md", "cable": "cable-robot.md"
 
 
 def page(name):
-    environment = load_environment(name)
-    task, settings = make_task(environment, 1), environment.settings
+    settings = load_environment(name).settings
+    quick = {"terrain.tracks": 1} if name == "amputee-course" else {}  # each takes a fit
+    task = make_task(load_environment(name, None, quick), 1)
     joint, manual = JointAgent(task), MANUALS[settings.task]
     low, high = joint.action_space.low.min(), joint.action_space.high.max()
     lines = [

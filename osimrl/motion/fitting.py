@@ -4,13 +4,14 @@ The result stays near the recording while the feet hold still on their footholds
 the ground, keep within the joint limits and carry the centre of mass.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.interpolate import BSpline
-from scipy.sparse.linalg import spsolve
+from scipy.linalg import solveh_banded
 
 from osimrl.model.outline import Array
 from osimrl.motion.footwork import Footwork
@@ -31,6 +32,7 @@ ACCELERATION_SCALE = 20.0  # of the correction, in rad/s^2 or m/s^2
 
 _NUDGE = 1e-6  # for finite differences
 _MOST_ITERATIONS, _SETTLED = 60, 1e-3
+_LEAST_CAUTION = 1e-12  # keeps the matrix positive where no miss depends on a coordinate
 
 
 @dataclass(frozen=True)
@@ -63,18 +65,20 @@ def fit(walk: Walk, recorded: Array, landmarks: Landmarks) -> Array:
     """The weights of the correction to `recorded`, which has a pose for each frame."""
     problem = _Problem(walk, recorded, landmarks)
     weights, caution = np.zeros(problem.spread.shape[1]), 1e-3
-    cost, curvature, slope = problem.linearised(weights)
-    for _ in range(_MOST_ITERATIONS):  # Levenberg and Marquardt's method, on banded matrices
-        damped = curvature + caution * sparse.diags_array(curvature.diagonal() + 1e3)
-        trial = weights - spsolve(damped.tocsc(), slope, permc_spec="NATURAL")
-        found = problem.linearised(trial)
-        if not found[0] < cost:
+    cost, linearised = problem.cost(weights)
+    bands, slope = linearised()
+    for _ in range(_MOST_ITERATIONS):  # Levenberg and Marquardt's method
+        damped = bands.copy()
+        damped[0] += max(caution, _LEAST_CAUTION) * (bands[0] + 1e3)
+        trial = weights - solveh_banded(damped, slope, lower=True)
+        trial_cost, linearised = problem.cost(trial)
+        if not trial_cost < cost:
             caution *= 8
             continue
-        gain, weights, caution = 1 - found[0] / cost, trial, caution / 8
-        cost, curvature, slope = found
+        gain, cost, weights, caution = 1 - trial_cost / cost, trial_cost, trial, caution / 8
         if gain < _SETTLED and caution < 1e-3:
             break
+        bands, slope = linearised()
     return weights.reshape(-1, recorded.shape[1])
 
 
@@ -82,9 +86,7 @@ class _Problem:
     def __init__(self, walk: Walk, recorded: Array, landmarks: Landmarks) -> None:
         mechanics, coordinates = landmarks.mechanics, landmarks.mechanics.outline.coordinates
         self.walk, self.recorded, self.landmarks = walk, recorded, landmarks
-        self.spread = sparse.kron(
-            walk.spline(walk.progress), sparse.eye_array(len(coordinates)), "csr"
-        )
+        self.spline = walk.spline(walk.progress)
         limits = {
             each.coordinate: (each.lower_limit, each.upper_limit) for each in mechanics.limits
         }
@@ -103,39 +105,51 @@ class _Problem:
         )
         along = [landmarks.names.index(f"pelvis_t{axis}") for axis in "xy"]
         self.shift = np.array([*(np.zeros(2) if walk.stride is None else walk.stride[along]), 0])
-        bending = (
-            sparse.kron(self.second_difference, sparse.eye_array(len(coordinates))) @ self.spread
-        )
-        self.bending = bending.T @ bending / ACCELERATION_SCALE**2
+        bending = self.second_difference @ self.spline / ACCELERATION_SCALE
+        self.bending = bending.T @ bending
+        self.spread = sparse.kron(self.spline, sparse.eye_array(len(coordinates)), "csr")
+        self.bending_curvature = _for_each(self.bending, len(coordinates))
 
-    def linearised(self, weights: Array) -> tuple[float, Any, Array]:
-        """The sum of squared misses, and the matrix and right side of its normal equations."""
+    def cost(self, weights: Array) -> tuple[float, Callable[[], tuple[Array, Array]]]:
+        """The sum of squared misses, and a function that gives its normal equations.
+
+        Those cost far more. They are the matrix's lower bands, and the right side.
+        """
         size = self.recorded.shape[1]
-        nudges = _NUDGE * np.eye(size + 1, size, -1)[:, None]
-        poses = self.recorded + (self.spread @ weights).reshape(-1, size) + nudges
-        centres, spheres = self.landmarks(poses)
-        misses = self._frame_misses(poses, spheres)
-        slopes = ((misses[1:] - misses[0]) / _NUDGE).transpose(1, 0, 2)
-        curvature = self.spread.T @ _blocks(slopes @ slopes.transpose(0, 2, 1)) @ self.spread
-        slope = self.spread.T @ (slopes @ misses[0][..., None]).ravel()
+        pose = self.recorded + self.spline @ weights.reshape(-1, size)
+        centre, spheres = self.landmarks(pose)
+        clearance = self.walk.profile.clearance(spheres)
+        misses = self._frame_misses(pose, spheres, clearance)
+        balance, by_centre = self._balance(centre)
+        bent = (self.bending @ weights.reshape(-1, size)).ravel()
 
-        balance, by_centre = self._balance(centres[0])
-        moves = _blocks(((centres[1:] - centres[0]) / _NUDGE).transpose(1, 2, 0))
-        by_weight = by_centre @ (moves @ self.spread)
-        bent = self.bending @ weights
-        cost = np.sum(misses[0] ** 2) + balance @ balance + weights @ bent
-        return (
-            cost,
-            curvature + by_weight.T @ by_weight + self.bending,
-            slope + by_weight.T @ balance + bent,
-        )
+        def linearised() -> tuple[Array, Array]:
+            poses = pose + _NUDGE * np.eye(size)[:, None]
+            centres, moved = self.landmarks(poses)
+            clearances = clearance
+            for axis in (0, 1):
+                rise = self.walk.profile.clearance(spheres + _NUDGE * np.eye(3)[axis]) - clearance
+                clearances = clearances + rise * (moved[..., axis] - spheres[..., axis]) / _NUDGE
+            nudged = self._frame_misses(poses, moved, clearances)
+            slopes = ((nudged - misses) / _NUDGE).transpose(1, 0, 2)
+            moves = _blocks(((centres - centre) / _NUDGE).transpose(1, 2, 0))
+            by_weight = by_centre @ (moves.tocsr() @ self.spread).tobsr((3, size))
+            squares = _blocks(slopes @ slopes.transpose(0, 2, 1)).tocsr()
+            curvature = (self.spread.T @ squares @ self.spread).tobsr((size, size))
+            slope = self.spread.T @ (slopes @ misses[..., None]).ravel()
+            return (
+                _lower_bands(curvature + by_weight.T @ by_weight + self.bending_curvature),
+                slope + by_weight.T @ balance + bent,
+            )
 
-    def _frame_misses(self, poses: Array, spheres: Array) -> Array:
+        return np.sum(misses**2) + balance @ balance + weights @ bent, linearised
+
+    def _frame_misses(self, poses: Array, spheres: Array, clearance: Array) -> Array:
         misses = [
             (poses - self.recorded) * self.faithfulness,
             (poses - np.clip(poses, *self.bounds)) / LIMIT_SCALE,
         ]
-        room = self.walk.profile.clearance(spheres) - self.landmarks.radii
+        room = clearance - self.landmarks.radii
         for foot in self.feet:
             misses.append(
                 np.minimum(room[..., foot.shapes] - foot.room[:, None], 0) / CONTACT_SCALE
@@ -157,7 +171,7 @@ class _Problem:
         )
         misses = np.cross(lever, force) * scales
         misses[:, 1], by_force[:, 1, 1] = acceleration[:, 1] / BOUNCE_SCALE, 1 / BOUNCE_SCALE
-        differences = sparse.kron(self.second_difference, sparse.eye_array(3))
+        differences = _for_each(self.second_difference, 3)
         return misses.ravel(), _blocks(by_lever) + _blocks(by_force) @ differences
 
 
@@ -215,4 +229,17 @@ def _second_difference(intervals: Array, repeats: bool) -> tuple[Any, Array]:
 def _blocks(matrices: Array) -> Any:
     """One sparse matrix with these along its diagonal."""
     places = np.arange(len(matrices) + 1)
-    return sparse.bsr_array((np.ascontiguousarray(matrices), places[:-1], places)).tocsr()
+    return sparse.bsr_array((np.ascontiguousarray(matrices), places[:-1], places))
+
+
+def _for_each(matrix: Any, size: int) -> Any:
+    """The matrix that applies this one to each of so many interleaved vectors."""
+    return sparse.kron(matrix, sparse.eye_array(size)).tobsr((size, size))
+
+
+def _lower_bands(matrix: Any) -> Array:
+    """Of a symmetric sparse matrix, as `solveh_banded` takes them."""
+    lower = sparse.tril(matrix)
+    bands = np.zeros(((lower.row - lower.col).max() + 1, matrix.shape[0]))
+    bands[lower.row - lower.col, lower.col] = lower.data
+    return bands

@@ -11,6 +11,26 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+LONGEST_FILES = (
+    "training",
+    "real_models",
+    "docs",
+    "stops",
+    "cluster",
+    "more_studies",
+    "shipped_walkers",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """Each worker takes whole files, so the long ones go first and both end together."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONGEST_FILES)
+
+
+def thorough_unless(cases, *usual):
+    """The other cases repeat a slow check, and run with `-m thorough`."""
+    assert set(usual) < set(cases)
+    return [x if x in usual else pytest.param(x, marks=pytest.mark.thorough) for x in cases]
 
 
 @pytest.fixture(scope="session", autouse=True)

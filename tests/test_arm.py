@@ -5,6 +5,7 @@ import warnings
 import gymnasium
 import numpy as np
 import pytest
+from conftest import thorough_unless
 from gymnasium.utils.env_checker import check_env
 from numpy.testing import assert_allclose
 from pettingzoo.test import parallel_api_test
@@ -225,7 +226,7 @@ def test_a_shipped_policy_takes_the_plain_observation():
     assert info["joint_rms_deg"] < 2
 
 
-@pytest.mark.parametrize("backend", ["compiled", "opensim"])
+@pytest.mark.parametrize("backend", thorough_unless(["compiled", "opensim"], "compiled"))
 def test_the_shipped_policy_tracks_for_a_minute(backend):
     scores = osimrl.evaluate("fes-endurance", backend=backend, episodes=1)
 

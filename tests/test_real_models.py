@@ -1,8 +1,11 @@
 """Other people's models, unedited, from ../shared/data."""
 
+import re
+
 import numpy as np
 import pytest
 import tolerance
+from conftest import thorough_unless
 from oracle import Twin, assert_rows_close, trajectory_error_deg
 
 from osimrl import Simulator
@@ -21,6 +24,7 @@ PLAIN = [
     "rug_tfp/OS4_gait09dof15musc_2act_LTFP_VR_stairs_up.osim",
 ]
 WRAPPED = ["opensim_models/arm26.osim", "opensim_models/Rajagopal2016.osim"]
+QUICK_TRIALS = [name for name in PLAIN + WRAPPED if not re.search("rug_|millard|Rajagopal", name)]
 
 
 @pytest.mark.parametrize("name", [name for name in PLAIN if "millard" not in name])
@@ -34,7 +38,7 @@ def test_accelerations_as_they_settle(shared_data, name):
     assert_rows_close(*twin.both_rates(states), tolerance.SAMPLED_CURVE)
 
 
-@pytest.mark.parametrize("name", PLAIN + WRAPPED)
+@pytest.mark.parametrize("name", thorough_unless(PLAIN + WRAPPED, *QUICK_TRIALS))
 def test_the_trial_at_the_default_step(shared_data, name):
     bound = tolerance.WRAPPED_MODEL_RMS_DEG if name in WRAPPED else tolerance.REAL_MODEL_RMS_DEG
 

@@ -14,7 +14,6 @@ from numpy.testing import assert_array_equal
 
 import osimrl
 from osimrl import InputError
-from osimrl.files import bundled
 from osimrl.learning.curves import read_curve
 from osimrl.learning.tensor_files import read_tensors, write_tensors
 from osimrl.learning.warm_start import starting_policy
@@ -242,26 +241,6 @@ def test_the_example_on_a_users_edited_model(amputee, edited, tmp_path):
         assert "<mass>0.9" in (out / arm / "environment" / "model.osim").read_text()
         returns = read_curve(out / arm / "curve.csv").returns
         assert returns[-1] > returns[0]
-
-
-@pytest.mark.parametrize(
-    "name", sorted(path.parent.name for path in bundled("policies").glob("amputee-*/curve.csv"))
-)
-def test_shipped_policies_succeed_on_both_back_ends(name):
-    few = {"terrain.tracks": 8} if "course" in name else {}
-    compiled = osimrl.evaluate(name, changes=few)
-    # docs/results.md has ten whole episodes.
-    brief = dict.fromkeys(few, 1) | {"episode.duration": 1.5}
-    exact = osimrl.evaluate(name, backend="opensim", episodes=1, changes=brief)
-
-    assert compiled["success_rate"] >= (0.9 if few else 0.95) and exact["success_rate"] == 1
-    assert max(compiled["joint_rms_deg"], exact["joint_rms_deg"]) <= (6 if few else 5)
-    if not few and name != "amputee-source":
-        assert min(compiled["hip_correlation"], compiled["knee_correlation"]) >= 0.95
-        # On bumps the ankle misses the aim of 0.95, as docs/results.md says.
-        assert compiled["ankle_correlation"] >= (0.88 if name == "amputee-uneven" else 0.95)
-    if name == "amputee-level":
-        assert compiled["mean_activation"] <= 0.12 and compiled["peak_ground_force_bw"] <= 1.4
 
 
 def test_a_run_from_the_first_release_is_evaluated_and_resumed(tmp_path):

@@ -105,6 +105,7 @@ def test_measures_of_a_gait_that_is_known_on_paper():
         errors = np.zeros((28, 1))
         errors[task.walker.legs["knee"]] = swing[0] - swing[1]
         loads = [[1.1 * (step % 50 < 30)], [1.3 * ((step - 20) % 50 < 30)]]
+        loads[0][0] += 500 * (step == 260)  # one spike does not count
         task.sensed = SimpleNamespace(
             errors=errors, terms={"effort": np.array([0.07])}, foot_loads=np.array(loads)
         )

@@ -95,8 +95,10 @@ class GaitRecord:
             for (start, last), (end, side) in pairwise(events):
                 durations[side] += [end - start] * (side != last)
         steps = np.array([_mean(each) for each in durations])
+        # A fixed step now and then ends deep in a stiff spring, and such a force would rule a mean.
+        usual_peaks = [np.median(each) if each else np.nan for each in peaks]
         return {
-            "peak_ground_force_bw": float(np.max([_mean(each) for each in peaks])),
+            "peak_ground_force_bw": float(np.max(usual_peaks)),
             "step_symmetry": steps.min() / steps.max() if steps.max() > 0 else np.nan,
         }
 

@@ -1,4 +1,4 @@
-"""Every table of docs/speed.md, in one run of about 25 minutes. It needs the extra `benchmarks`."""
+"""Every table of docs/speed.md, in one run of 20 to 40 minutes. It needs the extra `benchmarks`."""
 
 import argparse
 import os

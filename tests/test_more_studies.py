@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from conftest import thorough_unless
 from typer.testing import CliRunner
 
 import osimrl
@@ -75,11 +76,13 @@ def test_kink(tmp_path):
     assert "| ensemble |" in printed and result["divergences"]["gated"]["model_first_within"][0] > 1
 
 
-def test_cable_robot(tmp_path, monkeypatch):
+@pytest.mark.parametrize("cases", thorough_unless(["combined", "all"], "combined"))
+def test_cable_robot(cases, tmp_path, monkeypatch):
     for case in cable_robot.CASES.values():
         load_environment("cable-robot", None, case | cable_robot.INTEGRAL)
-    played = {name: cable_robot.CASES[name] for name in ("combined", "cables, combined")}
-    monkeypatch.setattr(cable_robot, "CASES", played)
+    if cases == "combined":
+        played = {name: cable_robot.CASES[name] for name in ("combined", "cables, combined")}
+        monkeypatch.setattr(cable_robot, "CASES", played)
     changes = ["off_policy.updates_per_step=0.001", "off_policy.evaluation_episodes=1"]
 
     printed, result = study(
